@@ -1,0 +1,28 @@
+# Compiler settings that every target shares.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+
+# The prebuilt Abseil and gRPC link only with NDEBUG.
+add_compile_definitions(NDEBUG)
+add_compile_options(
+  -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi
+  -fvisibility-inlines-hidden -fno-semantic-interposition)
+add_link_options(LINKER:--as-needed)
+
+option(TENSORD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+if(TENSORD_SANITIZE)
+  # g++ cannot compile Abseil's hash map with the null checks.
+  add_compile_options(
+    -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+    -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute
+    "SHELL:-include ${CMAKE_CURRENT_LIST_DIR}/prebuilt_abseil.h")
+  add_link_options(-fsanitize=address,undefined)
+endif()

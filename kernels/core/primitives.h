@@ -1,0 +1,237 @@
+#ifndef TENSORD_KERNELS_CORE_PRIMITIVES_H_
+#define TENSORD_KERNELS_CORE_PRIMITIVES_H_
+
+// What a back end implements. Every op lowers to these.
+//
+// Operands are already checked and outputs allocated, with dirty memory that must be written whole.
+// Any tensor may be empty. Tensors are contiguous unless marked strided. The same primitive on the
+// same values must give the same bits, whatever the thread count.
+//
+// A `range` output is int64 [2]: the least and the greatest index, or {max, min} of int64 when there
+// is none. uint64 indices count as their int64 bits. The plan checks it afterwards, so a primitive
+// need only stay inside its buffers when an index is bad.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+#include "kernels/core/dense.h"
+#include "kernels/core/scalar.h"
+
+namespace tensord {
+
+// The scalar formulas of formulas.h. Both operands have one dtype, never a 16-bit float.
+enum class Formula : uint8_t {
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide,
+  kMinimum,
+  kMaximum,
+  kBitwiseOr,
+  kEqual,
+  kNotEqual,
+  kLess,
+  // Unary from here on.
+  kMagnitude,
+  kConjugate,
+};
+
+// The bytes of one element of any dtype.
+struct alignas(16) ElementBits : std::array<std::byte, 16> {};
+
+namespace primitive {
+
+// A fused elementwise program. Inputs and outputs are strided and all have `shape`. An output may be
+// the very same view as an input.
+struct Map {
+  enum class Code : uint8_t {
+    kLoad,      // inputs[a]
+    kConstant,  // `constant`
+    kPosition,  // The element's row-major position, as int64.
+    kCast,      // Instruction a, converted.
+    kApply,     // `formula` of instructions a and b.
+  };
+  struct Instruction {
+    Code code;
+    DType dtype;
+    Formula formula = Formula::kAdd;
+    int a = -1;
+    int b = -1;
+    ElementBits constant = {};
+  };
+  struct Output {
+    Dense tensor;
+    int instruction;
+  };
+
+  Shape shape;
+  std::vector<Dense> inputs;
+  std::vector<Instruction> instructions;
+  std::vector<Output> outputs;
+};
+
+// Between strided views of one shape and dtype that do not overlap.
+struct Copy {
+  Dense from;
+  Dense to;
+};
+
+// The least and greatest element of strided `x`. `range` is as above for integers and bools. For
+// floats it is float64: {inf, -inf} when `x` is empty, and NaN if `x` holds one.
+struct Range {
+  Dense x;
+  Dense range;
+};
+
+// Counts strided `x` in the equal-width bins of `counts` (int64), from `low` up to and including
+// `high`, skipping other values.
+struct Histogram {
+  Dense x;
+  double low;
+  double high;
+  Dense counts;
+};
+
+// counts[i] is the number of elements of strided integer `x` that equal i. The counts may be
+// anything if an element is out of their range.
+struct CountValues {
+  Dense x;
+  Dense counts;
+  Dense range;
+};
+
+// out[p] = x[p with p[axis] replaced by index[p]]. `x` and `index` are strided; `index` has the
+// shape of `out`, and so has `x` except on `axis`.
+struct Gather {
+  Dense x;
+  int axis;
+  Dense index;
+  Dense out;
+  Dense range;
+};
+
+// The inverse of Gather, updating `out` in place: the last write in row-major order wins, or with
+// `add` repeats add up (16-bit floats in float32). All three are strided. `src` is converted to the
+// dtype of `out`. Nothing can fail after the first write.
+struct Scatter {
+  Dense src;
+  int axis;
+  Dense index;
+  bool add;
+  Dense out;
+  Dense range;
+};
+
+inline constexpr int64_t kNonzeroBlock = 16384;
+
+// starts[i] is the number of nonzero elements of strided `x` before its i-th block of kNonzeroBlock
+// elements; one more at the end holds the total.
+struct CountNonzero {
+  Dense x;
+  Dense starts;
+};
+
+// The coordinates of those elements in row-major order: `out` is int64 [total, rank].
+struct Nonzero {
+  Dense x;
+  Dense starts;
+  Dense out;
+};
+
+// Orders the rows of `data` [n, width] by integer `keys` [n], stably. The rows with key k begin at
+// starts[k] in `out`; `starts` has one more element than there are keys.
+struct Partition {
+  Dense data;
+  Dense keys;
+  Dense out;
+  Dense starts;
+  Dense range;
+};
+
+// Sorts the rows of int64 `keys` [n, width] lexicographically and stably: sorted[i] is
+// keys[order[i]]. Column c holds values from 0 up to limits[c].
+struct SortRows {
+  Dense keys;
+  Shape limits;
+  Dense sorted;
+  Dense order;
+};
+
+// out[i] is the number of elements of `sorted` (rank 1, strided) that are less than queries[i].
+// Queries are ascending. All are int64.
+struct Search {
+  Dense sorted;
+  Dense queries;
+  Dense out;
+};
+
+// out[j] = i for offsets[i] <= j < offsets[i + 1]. Both are int64, and `out` is strided.
+struct SegmentIds {
+  Dense offsets;
+  Dense out;
+};
+
+// out[i] is the sum of values[offsets[i]] up to values[offsets[i + 1]], rounded once where the
+// dtype is narrower than float64.
+struct SegmentSum {
+  Dense values;
+  Dense offsets;
+  Dense out;
+};
+
+// The parts of a sparse tensor; see Sparse.
+struct Entries {
+  Dense row_offsets;
+  Dense keys;
+  Dense values;
+};
+
+// Merges canonical tensors of one layout and dtype, combining values with `formula`; a missing side
+// has all bits 0. `out` has room for the entries of both, and `count` (int64 [1]) says how many of
+// them were written.
+struct Union {
+  Entries a;
+  Entries b;
+  Formula formula;
+  Entries out;
+  Dense count;
+};
+
+// out = alpha * a * b, or with `accumulate` out += alpha * a * b. `a` [batch, m, k] and `b`
+// [batch, k, n] may have any dtype that converts to that of `out`, which is never bool or a 16-bit
+// float, and which holds `alpha`. `out` is [batch, m, n], or [m, n] for the sum over the batch.
+struct Gemm {
+  Dense a;
+  Dense b;
+  Scalar alpha;
+  bool accumulate;
+  Dense out;
+};
+
+// out = a * b, or with `transpose` the transpose of a times b. `a` is canonical CSR and `b` a
+// matrix. All have one dtype, never bool or a 16-bit float.
+struct SparseMatmul {
+  Entries a;
+  bool transpose;
+  Dense b;
+  Dense out;
+};
+
+}  // namespace primitive
+
+using Primitive =
+    std::variant<primitive::Map, primitive::Copy, primitive::Range, primitive::Histogram,
+                 primitive::CountValues, primitive::Gather, primitive::Scatter,
+                 primitive::CountNonzero, primitive::Nonzero, primitive::Partition,
+                 primitive::SortRows, primitive::Search, primitive::SegmentIds,
+                 primitive::SegmentSum, primitive::Union, primitive::Gemm, primitive::SparseMatmul>;
+
+// A rough time on one CPU core, in nanoseconds: enough to tell short work from long.
+int64_t EstimateCost(const Primitive& step);
+
+}  // namespace tensord
+
+#endif  // TENSORD_KERNELS_CORE_PRIMITIVES_H_

@@ -1,0 +1,60 @@
+#include "kernels/cpu/context.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "absl/status/status_macros.h"
+#include "kernels/core/error.h"
+#include "kernels/cpu/fork_join.h"
+
+namespace tensord::cpu {
+
+int Context::Workers(int64_t work) const {
+  return static_cast<int>(std::clamp<int64_t>(work / options_.grain, 1, options_.threads));
+}
+
+absl::Status Context::ForEachPiece(int64_t pieces, int workers,
+                                   absl::FunctionRef<void(int64_t, int)> run) const {
+  std::atomic<int64_t> next = 0;
+  const auto drain = [&](int worker) {
+    while (!cancelled()) {
+      const int64_t piece = next.fetch_add(1, std::memory_order_relaxed);
+      if (piece >= pieces) return;
+      run(piece, worker);
+    }
+  };
+  if (std::min<int64_t>(pieces, workers) <= 1) {
+    drain(0);
+  } else {
+    ForkJoin(options_.threads, static_cast<int>(std::min<int64_t>(pieces, workers)), drain);
+  }
+  return cancelled() ? Error(Reason::kCancelled, "the call was cancelled") : absl::OkStatus();
+}
+
+absl::Status Context::ForEachRange(int64_t count, int64_t work_per_item,
+                                   absl::FunctionRef<void(int64_t, int64_t, int)> run) const {
+  // Several pieces a worker even out their speeds, and the cap keeps cancellation prompt.
+  constexpr int64_t kPiecesPerWorker = 8;
+  constexpr int64_t kMostWork = int64_t{1} << 19;
+  work_per_item = std::max<int64_t>(work_per_item, 1);
+  const int64_t work = SaturatingMul(count, work_per_item);
+  const int workers = Workers(work);
+  const int64_t share = workers == 1 ? work : work / (workers * kPiecesPerWorker);
+  const int64_t piece_work = std::max(std::min(share, kMostWork), CeilDiv(options_.grain, 2));
+  int64_t length = CeilDiv(piece_work, work_per_item);
+  // Pieces of whole cache lines keep vector stores aligned.
+  if (length > 256) length = RoundUp(length, 64);
+  return ForEachPiece(CeilDiv(count, length), workers, [&](int64_t piece, int worker) {
+    const int64_t begin = piece * length;
+    run(begin, begin + std::min(length, count - begin), worker);
+  });
+}
+
+absl::StatusOr<Scratch> Context::NewScratch(int64_t slot_bytes, int64_t slots) const {
+  ABSL_RETURN_IF_ERROR(pool_.CheckCouldFit(slot_bytes));
+  slot_bytes = RoundUp(slot_bytes, 64);
+  ABSL_ASSIGN_OR_RETURN(auto buffer, pool_.Allocate(SaturatingMul(slot_bytes, slots)));
+  return Scratch(std::move(buffer), slot_bytes);
+}
+
+}  // namespace tensord::cpu

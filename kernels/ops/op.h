@@ -1,0 +1,60 @@
+#ifndef TENSORD_KERNELS_OPS_OP_H_
+#define TENSORD_KERNELS_OPS_OP_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "kernels/core/tensor.h"
+
+namespace tensord {
+
+class Builder;
+
+// The value of one request field. std::monostate is a field with presence that was left out.
+using Argument = std::variant<std::monostate, Operand, std::vector<Operand>, Scalar, int64_t,
+                              double, bool, std::string, std::vector<int64_t>>;
+
+struct Parameter {
+  enum class Role : uint8_t {
+    // Tensors and scalars whose dtypes promote together, and every plain parameter.
+    kValue,
+    // Tensors of integers; number lists without a dtype mean int64.
+    kIndex,
+    // A kValue whose memory the op can reuse for its result; see Execution.
+    kOverwritable,
+  };
+
+  // NOLINTNEXTLINE(google-explicit-constructor): rows list plain parameters by name.
+  Parameter(const char* name, Role role = Role::kValue) : name(name), role(role) {}
+
+  std::string_view name;
+  Role role;
+};
+
+// One op's row.
+struct Op {
+  using Lowering = absl::StatusOr<std::vector<Tensor>> (*)(const Op&, Builder&,
+                                                           std::span<const Argument>);
+
+  // The name of its RPC.
+  std::string_view name;
+  // The fields of its request in order, without `options`.
+  std::vector<Parameter> parameters;
+  // What the values may promote to.
+  DTypeSet dtypes;
+  Lowering lower;
+};
+
+std::span<const Op> AllOps();
+
+// Null when there is none.
+const Op* FindOp(std::string_view name);
+
+}  // namespace tensord
+
+#endif  // TENSORD_KERNELS_OPS_OP_H_
