@@ -1,0 +1,12 @@
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+
+set(client_header ${CMAKE_CURRENT_BINARY_DIR}/tensord/client.h)
+set(client_source ${CMAKE_CURRENT_BINARY_DIR}/client.cc)
+add_custom_command(
+  OUTPUT ${client_header} ${client_source}
+  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/generate.py
+          ${TENSORD_DESCRIPTOR_SET} ${client_header} ${client_source}
+  DEPENDS generate.py client.h.in client.cc.in tensord_schema ${TENSORD_DESCRIPTOR_SET}
+  COMMENT "Generating the C++ client's methods")
+add_custom_target(tensord_client_methods DEPENDS ${client_header} ${client_source})
+add_dependencies(generated_sources tensord_client_methods)

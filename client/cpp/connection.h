@@ -1,0 +1,83 @@
+#ifndef TENSORD_CLIENT_CPP_CONNECTION_H_
+#define TENSORD_CLIENT_CPP_CONNECTION_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "client/cpp/future.h"
+#include "client/cpp/options.h"
+#include "client/cpp/resident.h"
+#include "client/cpp/schema.h"
+#include "client/cpp/server_info.h"
+#include "client/cpp/value.h"
+
+namespace tensord::inline client {
+
+struct Session;
+
+// $TENSORD_ADDRESS, else "localhost:50051".
+std::string DefaultAddress();
+
+// Everything that a Client does besides the typed ops, which "tensord/client.h" adds. Thread-safe;
+// copies share one connection. ReasonOf(status) gives the stable reason of a server's error.
+class Connection {
+ public:
+  // `address` is HOST:PORT or unix:PATH; empty means DefaultAddress(). Fails unless a tensord
+  // answers there. A connection that is lost later is made again by the next call.
+  static absl::StatusOr<Connection> Open(std::string_view address, const ClientOptions& options);
+
+  // No moves, so that there is no empty state.
+  Connection(const Connection&) = default;
+  Connection& operator=(const Connection&) = default;
+
+  const std::string& address() const;
+
+  // Runs an op by name, such as "scatter_add" or "ScatterAdd".
+  absl::StatusOr<CallResult> Call(std::string_view op, Arguments arguments,
+                                  const CallOptions& options = {}) const;
+  Future<CallResult> CallAsync(std::string_view op, Arguments arguments,
+                               const CallOptions& options = {}) const;
+
+  // Stores a dense or sparse tensor of any size, or overwrites the one in `options.out`.
+  absl::StatusOr<Resident> Put(const Value& tensor, const CallOptions& options = {}) const;
+  Future<Resident> PutAsync(const Value& tensor, const CallOptions& options = {}) const;
+
+  // Fetches a resident tensor of any size. Any other value is returned as it is.
+  absl::StatusOr<Value> Get(const Value& tensor, const CallOptions& options = {}) const;
+  Future<Value> GetAsync(const Value& tensor, const CallOptions& options = {}) const;
+
+  // Takes over a tensor that was detached, or made by another program.
+  absl::StatusOr<Resident> Adopt(std::string_view handle, const CallOptions& options = {}) const;
+
+  absl::StatusOr<ResidentInfo> Describe(std::string_view handle,
+                                        const CallOptions& options = {}) const;
+  absl::StatusOr<std::vector<ResidentInfo>> List(const CallOptions& options = {}) const;
+
+  // These act on the handles that exist, and fail with NOT_FOUND naming any others. Renew starts
+  // each lease again, with the length `options.lease` if that is set.
+  absl::Status Release(const std::vector<std::string>& handles,
+                       const CallOptions& options = {}) const;
+  absl::Status Renew(const std::vector<std::string>& handles,
+                     const CallOptions& options = {}) const;
+
+  absl::StatusOr<ServerInfo> Info(const CallOptions& options = {}) const;
+  absl::StatusOr<std::vector<OpSupport>> ListOps(const CallOptions& options = {}) const;
+
+ protected:
+  absl::StatusOr<CallResult> Run(const OpSchema& op, Arguments arguments,
+                                 const CallOptions& options) const;
+  FutureBase Start(const OpSchema& op, Arguments arguments, const CallOptions& options) const;
+
+ private:
+  explicit Connection(std::shared_ptr<const Session> session) : session_(std::move(session)) {}
+
+  std::shared_ptr<const Session> session_;
+};
+
+}  // namespace tensord::inline client
+
+#endif  // TENSORD_CLIENT_CPP_CONNECTION_H_
