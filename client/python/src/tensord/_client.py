@@ -1,0 +1,131 @@
+"""The client object."""
+
+import os
+from typing import Any, NamedTuple
+
+from . import _transfer
+from ._call import as_tensor
+from ._catalog import as_str, snake_case
+from ._connection import ADMIN, TENSORS
+from ._dtypes import DTYPE_NAMES
+from ._errors import ArgumentError
+from ._ops import Ops
+from ._options import option_fields, read_targets
+from ._resident import Resident, store
+from ._schema import pb
+from ._session import Session
+
+
+class OpInfo(NamedTuple):
+    """What a server can do with one op."""
+
+    name: str
+    rpc: str
+    dtypes: tuple[str, ...]
+    devices: tuple[str, ...]
+
+
+class Client(Ops):
+    """A connection to one server, with a method for each op. Threads may share it.
+
+    Every op takes these keyword-only options:
+        device: "auto", "cpu" or "cuda:N". A named device is used, or the call fails.
+        keep: Whether results stay on the server. By default they do if an operand is resident.
+        out: Resident tensors to overwrite and return, one for each result. They may be operands.
+        if_version: Fails with ABORTED unless `out` has this version; one for each tensor.
+        priority: "low", "normal" or "high": the call's place among waiting calls.
+        lease: The lease of kept results, in seconds.
+        timeout: Seconds for the whole call, transfers included.
+    """
+
+    def __init__(self, address: str | None = None, *, timeout: float | None = None) -> None:
+        address = address or os.environ.get("TENSORD_ADDRESS") or "localhost:50051"
+        self._session = Session(as_str(address), timeout)
+
+    @property
+    def address(self) -> str:
+        return self._session.connection.address
+
+    def put(
+        self,
+        x: Any,
+        *,
+        device: str | None = None,
+        out: Resident | None = None,
+        if_version: int | None = None,
+        lease: float | None = None,
+        timeout: float | None = None,
+    ) -> Resident:
+        """Copies a dense or sparse tensor of any size to the server: into `out`, or a new one."""
+        session, deadline = self._session, self._session.deadline(timeout)
+        try:
+            value, family = as_tensor(x.numpy(timeout=timeout) if isinstance(x, Resident) else x)
+        except ArgumentError as error:
+            raise ArgumentError(f"Put: x: {error}") from error.__cause__
+        fields = option_fields(device=device, lease=lease)
+        if out is None and if_version is None:
+            return store(session, value, family, deadline, **fields)
+        tensors, targets = read_targets(None if out is None else [out], if_version)
+        options = pb.StoreOptions(out=targets[0], **fields)
+        message = session.allocate(
+            None, lambda: _transfer.store(session.connection, value, options, deadline)
+        )
+        return tensors[0]._update(message)
+
+    def attach(self, handle: str, *, own: bool = False, timeout: float | None = None) -> Resident:
+        """Returns a tensor that was made elsewhere. Dropping it releases it only with `own`."""
+        message = self._session.request(TENSORS + "Describe", timeout, handle=as_str(handle))
+        return Resident(self._session, message, owned=own)
+
+    def list_tensors(self, *, timeout: float | None = None) -> list[Resident]:
+        """Lists the server's resident tensors, without owning or renewing them."""
+        self._session.keeper.flush()
+        tensors: list[Resident] = []
+        token = ""
+        while True:
+            page = self._session.request(TENSORS + "List", timeout, page_token=token)
+            tensors += (
+                Resident(self._session, m, owned=False, renewed=False) for m in page.tensors
+            )
+            if not (token := page.next_page_token):
+                return tensors
+
+    def list_ops(self, *, timeout: float | None = None) -> list[OpInfo]:
+        """Lists the server's ops, with the dtypes and devices of each."""
+        return [
+            OpInfo(
+                snake_case(op.name),
+                op.name,
+                tuple(DTYPE_NAMES[dtype] for dtype in op.dtypes if dtype in DTYPE_NAMES),
+                tuple(op.devices),
+            )
+            for op in self._session.request(ADMIN + "ListOps", timeout).ops
+        ]
+
+    def info(self, *, timeout: float | None = None) -> Any:
+        """Returns the `InfoResponse` message: the server's version, devices, memory and limits."""
+        self._session.keeper.flush()
+        return self._session.request(ADMIN + "Info", timeout)
+
+    def close(self) -> None:
+        """Releases the tensors that this client owns, and cancels its running calls."""
+        self._session.keeper.close()
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"tensord.Client({self.address!r})"
+
+
+def connect(address: str | None = None, *, timeout: float | None = None) -> Client:
+    """Returns a client, which connects at its first call.
+
+    Args:
+        address: "host:port" or "unix:PATH". Default: $TENSORD_ADDRESS, else "localhost:50051".
+        timeout: The timeout, in seconds, of calls that name none. Default: no limit.
+    """
+    return Client(address, timeout=timeout)

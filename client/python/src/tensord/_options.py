@@ -1,0 +1,79 @@
+"""The options that every call takes."""
+
+import functools
+from typing import Any
+
+from . import _wire
+from ._arrays import as_float, as_ints, describe
+from ._catalog import as_str
+from ._errors import ArgumentError
+from ._resident import Resident
+from ._schema import SCHEMA, field_number, pb
+
+_PRIORITIES = SCHEMA.enum("Priority")
+_RAW = SCHEMA.enum("Encoding")["raw"]
+_OPTIONS = field_number(pb.UnaryRequest, "options")
+_HANDLES = field_number(pb.CallOptions, "handles")
+
+# Each result that is not inline costs a round trip, and a list may hold thousands.
+_MAX_INLINE_LIST_BYTES = 64 << 20
+
+
+def _priority(value: Any) -> int:
+    if as_str(value) not in _PRIORITIES:
+        raise ArgumentError(f"expected one of {', '.join(_PRIORITIES)}, not {describe(value)}")
+    return _PRIORITIES[value]
+
+
+_FIELDS = {
+    "device": ("device", as_str),
+    "priority": ("priority", _priority),
+    "lease": ("lease_seconds", as_float),
+}
+
+
+def option_fields(**options: Any) -> dict[str, Any]:
+    """The message fields for those of `device`, `priority` and `lease` that are not None."""
+    fields = {}
+    for name, value in options.items():
+        if value is not None:
+            field, convert = _FIELDS[name]
+            try:
+                fields[field] = convert(value)
+            except ArgumentError as error:
+                raise ArgumentError(f"{name}: {error}") from None
+    return fields
+
+
+def read_targets(out: Any, if_version: Any) -> tuple[list[Resident], list[Any]]:
+    """The tensors that `out` names, and their Target messages."""
+    if out is None:
+        raise ArgumentError("if_version needs out, the resident tensor whose version it is")
+    tensors = list(out) if isinstance(out, (list, tuple)) else [out]
+    if not tensors or not all(isinstance(tensor, Resident) for tensor in tensors):
+        raise ArgumentError(f"out takes resident tensors, one for each result, not {describe(out)}")
+    versions: list[Any] = [None] * len(tensors) if if_version is None else as_ints(if_version)
+    if len(versions) != len(tensors):
+        raise ArgumentError(f"if_version has {len(versions)} versions for {len(tensors)} in out")
+    pairs = zip(tensors, versions, strict=True)
+    return tensors, [pb.Target(handle=t.handle, if_version=version) for t, version in pairs]
+
+
+@functools.cache
+def _usual_options(keep: bool, returns_list: bool) -> bytes:
+    options = pb.CallOptions(keep=keep, keep_if_large=True, encoding=_RAW)
+    if returns_list:
+        options.max_inline_bytes = _MAX_INLINE_LIST_BYTES
+    return bytes(options.SerializeToString())
+
+
+def encode_options(
+    keep: bool, returns_list: bool, handle: str | None, fields: dict[str, Any]
+) -> bytes:
+    """The `options` field of an op's request."""
+    options = _usual_options(keep, returns_list)
+    if handle is not None:
+        options += _wire.field(_HANDLES, handle.encode())
+    if fields:
+        options += pb.CallOptions(**fields).SerializeToString()
+    return _wire.field(_OPTIONS, options)

@@ -1,0 +1,185 @@
+"""Tensors that live on the server."""
+
+from typing import Any, NoReturn
+
+import numpy as np
+
+from . import _transfer
+from ._arrays import Array, as_int
+from ._connection import TENSORS, Deadline
+from ._dtypes import DTYPE_NAMES, numpy_dtype
+from ._errors import ArgumentError
+from ._keeper import Claim
+from ._schema import LAYOUT_NAMES, pb
+from ._session import Session, new_handle
+from ._sparse import Family, Sparse, in_family
+
+
+class Resident:
+    """A tensor on the server, from `Client.put`, an op or `Client.attach`.
+
+    Its lease is renewed while this object lives. If the object owns the tensor, dropping the object
+    or leaving its `with` block releases the tensor. Its properties cost no round trip.
+    """
+
+    __slots__ = ("__weakref__", "_claim", "_family", "_message", "_session")
+
+    def __init__(
+        self,
+        session: Session,
+        message: Any,
+        family: Family | None = None,
+        *,
+        owned: bool = True,
+        renewed: bool = True,
+    ) -> None:
+        self._session = session
+        self._message = message
+        self._family = None if self.layout == "dense" else family
+        self._claim = Claim(message.handle, message.size_bytes, message.lease_seconds, owned)
+        if renewed:
+            session.keeper.hold(self._claim)
+
+    @property
+    def handle(self) -> str:
+        """What names the tensor to any client of the same server."""
+        return self._claim.handle
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return numpy_dtype(self._message.dtype)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._message.shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self._message.shape)
+
+    @property
+    def layout(self) -> str:
+        """One of "dense", "coo" and "csr"."""
+        return LAYOUT_NAMES[self._message.layout]
+
+    @property
+    def nnz(self) -> int | None:
+        """The number of stored entries of a sparse tensor; None for a dense one."""
+        return None if self.layout == "dense" else int(self._message.nnz)
+
+    @property
+    def nbytes(self) -> int:
+        """The size of a download."""
+        return int(self._message.size_bytes)
+
+    @property
+    def device(self) -> str:
+        return str(self._message.device)
+
+    @property
+    def lease(self) -> float:
+        """How many seconds the tensor would outlive its last use or renewal."""
+        return self._claim.lease_seconds
+
+    @property
+    def version(self) -> int:
+        """1 at first, and 1 more for each write. `refresh` picks up the writes of others."""
+        return int(self._message.version)
+
+    def numpy(
+        self, start: int | None = None, stop: int | None = None, *, timeout: float | None = None
+    ) -> Any:
+        """Downloads the tensor, or the rows `[start:stop]` of a dense one.
+
+        A sparse tensor comes back in the type that it went in: SciPy's or `tensord.Sparse`.
+        """
+        connection, deadline = self._session.connection, self._session.deadline(timeout)
+        if start is None and stop is None:
+            return in_family(_transfer.fetch(connection, self._message, deadline), self._family)
+        if self.layout != "dense" or self.ndim == 0:
+            raise ArgumentError(f"numpy: a range of rows needs a dense tensor with rows: {self}")
+        bounds = [None if bound is None else as_int(bound) for bound in (start, stop)]
+        rows = range(self.shape[0])[slice(*bounds)]
+        return _transfer.fetch_rows(connection, self._message, rows, deadline)
+
+    def refresh(self, *, timeout: float | None = None) -> "Resident":
+        """Reads the current version from the server, and returns this object."""
+        return self._update(
+            self._session.request(TENSORS + "Describe", timeout, handle=self.handle)
+        )
+
+    def release(self, *, timeout: float | None = None) -> None:
+        """Frees the tensor now, whoever owns it. Releasing it again does nothing."""
+        if not (self._session.connection.closed and self._claim.owned):
+            self._session.request(TENSORS + "Release", timeout, handles=[self.handle])
+        self.detach()
+        self._drop()
+
+    def detach(self) -> str:
+        """Gives up ownership and returns `handle`. The tensor then outlives this object."""
+        self._claim.owned = False
+        return self.handle
+
+    def _update(self, message: Any) -> "Resident":
+        # Answers to concurrent writes arrive in any order.
+        if message.version >= self._message.version:
+            self._message = message
+            self._claim.size_bytes = message.size_bytes
+        return self
+
+    def _drop(self) -> None:
+        self._session.keeper.drop(self._claim)
+
+    def _take(self, deadline: Deadline) -> Any:
+        """Downloads the tensor and releases it."""
+        value = _transfer.fetch(self._session.connection, self._message, deadline, release=True)
+        self.detach()
+        return in_family(value, self._family)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if self.layout != "dense":
+            raise ArgumentError(f"{self} is sparse; use its numpy(), or the op to_dense")
+        if copy is False:
+            raise ArgumentError("a resident tensor cannot become an array without a copy")
+        return np.asarray(self.numpy(), dtype)
+
+    def __enter__(self) -> "Resident":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._drop()
+        self._session.keeper.flush()
+
+    def __del__(self) -> None:
+        if hasattr(self, "_claim"):
+            self._drop()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a resident tensor cannot be pickled or copied; "
+            "pass its numpy(), or its handle for Client.attach"
+        )
+
+    def __repr__(self) -> str:
+        entries = "" if self.nnz is None else f", {self.layout}, nnz={self.nnz}"
+        return (
+            f"tensord.Resident({DTYPE_NAMES[self._message.dtype]}{list(self.shape)}{entries}, "
+            f"version={self.version}, handle={self.handle!r})"
+        )
+
+
+def store(
+    session: Session,
+    value: Array | Sparse,
+    family: Family | None,
+    deadline: Deadline,
+    **options: Any,
+) -> Resident:
+    """Makes a resident tensor that the caller owns. `options` are fields of StoreOptions."""
+    message = pb.StoreOptions(handle=new_handle(), **options)
+
+    def call() -> Resident:
+        stored = _transfer.store(session.connection, value, message, deadline)
+        return Resident(session, stored, family)
+
+    return session.allocate(message.handle, call)

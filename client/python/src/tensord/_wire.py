@@ -1,0 +1,117 @@
+"""Tensors as protobuf bytes.
+
+A message is its fields one after another, so a request is joined from pieces. Elements then go
+from the array into the request in one copy, where a message object would make three.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Array
+from ._dtypes import dtype_number, numpy_dtype
+from ._errors import ArgumentError
+from ._schema import field_number, pb
+from ._sparse import Sparse, from_parts
+
+# Each piece is bytes, or a flat array of them.
+Pieces = list[Any]
+
+_DENSE = field_number(pb.Tensor, "dense")
+_SPARSE = field_number(pb.Tensor, "sparse")
+_DATA = field_number(pb.Dense, "data")
+
+
+def _varint(number: int) -> bytes:
+    encoded = bytearray()
+    while number > 0x7F:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    encoded.append(number)
+    return bytes(encoded)
+
+
+@functools.lru_cache(maxsize=1024)
+def field_head(number: int, size: int) -> bytes:
+    """What comes before the `size` bytes of a message, string or bytes field."""
+    return _varint(number << 3 | 2) + _varint(size)
+
+
+def field(number: int, content: bytes) -> bytes:
+    return field_head(number, len(content)) + content
+
+
+def only_field(number: int, message: bytes) -> memoryview | None:
+    """The content of field `number`, without a copy, if `message` holds nothing else."""
+    for head_size in range(2, 8):
+        size = len(message) - head_size
+        if size >= 0 and message[head_size - 1] < 0x80:
+            matches = message[:head_size] == field_head(number, size)
+            return memoryview(message)[head_size:] if matches else None
+    return None
+
+
+def raw_bytes(array: Array) -> Array:
+    """The elements as row-major little-endian bytes; a view where they already are."""
+    elements = np.ascontiguousarray(array, numpy_dtype(dtype_number(array.dtype)))
+    return elements.reshape(-1).view(np.uint8)
+
+
+@functools.lru_cache(maxsize=1024)
+def _dense_head(path: tuple[int, ...], dtype: np.dtype[Any], shape: Any, size: int) -> bytes:
+    """All but the elements of a Dense that is nested in the fields `path`."""
+    head: bytes = pb.Dense(dtype=dtype_number(dtype), shape=shape).SerializeToString()
+    head += field_head(_DATA, size)
+    for number in reversed(path):
+        head = field_head(number, len(head) + size) + head
+    return head
+
+
+def _encode_dense(path: tuple[int, ...], array: Array) -> Pieces:
+    return [_dense_head(path, array.dtype, array.shape, array.nbytes), raw_bytes(array)]
+
+
+def encode_tensor(number: int, value: Array | Sparse) -> Pieces:
+    """Field `number`, as a Tensor that holds `value` inline."""
+    if not isinstance(value, Sparse):
+        return _encode_dense((number, _DENSE), value)
+    pieces = [pb.Sparse(shape=value.shape).SerializeToString()]
+    for name, part in value.parts().items():
+        pieces += _encode_dense((field_number(pb.Sparse, name),), part)
+    size = sum(map(len, pieces))
+    head = field_head(_SPARSE, size)
+    return [field_head(number, len(head) + size), head, *pieces]
+
+
+def encode_handle(number: int, handle: str) -> bytes:
+    """Field `number`, as a Tensor that refers to a resident one."""
+    return field(number, pb.Tensor(resident={"handle": handle}).SerializeToString())
+
+
+def scalar_message(value: bool | int | float | complex) -> Any:
+    if isinstance(value, bool):
+        return pb.Scalar(bool_value=value)
+    if isinstance(value, float):
+        return pb.Scalar(value=value)
+    if isinstance(value, complex):
+        return pb.Scalar(complex_value={"real": value.real, "imag": value.imag})
+    if not -(2**63) <= value < 2**64:
+        raise ArgumentError("the integer fits in neither int64 nor uint64; pass a float")
+    return pb.Scalar(int_value=value) if value < 2**63 else pb.Scalar(uint_value=value)
+
+
+def _decode_dense(dense: Any) -> Array:
+    return np.ndarray(dense.shape[:], numpy_dtype(dense.dtype), dense.data).copy()
+
+
+def decode_tensor(tensor: Any) -> Array | Sparse:
+    """Reads an inline Tensor in the raw encoding."""
+    if tensor.HasField("dense"):
+        return _decode_dense(tensor.dense)
+    sparse = tensor.sparse
+    if sparse.HasField("row_offsets"):
+        layout, parts = "csr", [sparse.row_offsets, sparse.columns, sparse.values]
+    else:
+        layout, parts = "coo", [sparse.indices, sparse.values]
+    return from_parts(layout, [_decode_dense(part) for part in parts], sparse.shape)

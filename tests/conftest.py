@@ -1,0 +1,93 @@
+"""Fixtures that run the real server, build/bin/tensord."""
+
+import contextlib
+import queue
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+import tensord
+
+BINARY = Path(__file__).resolve().parents[1] / "build/bin/tensord"
+PATIENCE_SECONDS = 120
+
+
+class Server:
+    """A running server. It listens on a free loopback port unless `flags` has --listen."""
+
+    def __init__(self, *flags):
+        if not BINARY.exists():
+            pytest.fail(f"{BINARY} is missing; run ./dev build tensord", pytrace=False)
+        flags = [str(flag) for flag in flags]
+        if not any(flag.startswith("--listen") for flag in flags):
+            flags += ["--listen", "127.0.0.1:0"]
+        self.process = subprocess.Popen([BINARY, *flags], stdout=subprocess.PIPE, text=True)
+        self.pid = self.process.pid
+        addresses = queue.SimpleQueue()
+        threading.Thread(target=self._read_output, args=[addresses], daemon=True).start()
+        try:
+            self.address = addresses.get(timeout=PATIENCE_SECONDS)
+            assert self.address, f"tensord {' '.join(flags)} ended without listening"
+        except BaseException:
+            self.process.kill()
+            self.process.wait()
+            raise
+
+    def _read_output(self, addresses):
+        with self.process.stdout as output:
+            for line in output:
+                if line.startswith("tensord listening on "):
+                    addresses.put(line.removeprefix("tensord listening on ").strip())
+        addresses.put(None)
+
+    def stop(self):
+        """Sends SIGTERM. A server that crashed, and that no test waited for, is a failure."""
+        if self.process.returncode is not None:
+            return
+        self.process.terminate()
+        try:
+            status = self.process.wait(PATIENCE_SECONDS)
+        finally:
+            self.process.kill()
+        assert status == 0, f"tensord ended with status {status}"
+
+
+@contextlib.contextmanager
+def _server_starter():
+    with contextlib.ExitStack() as servers:
+
+        def start(*flags):
+            server = Server(*flags)
+            servers.callback(server.stop)
+            return server
+
+        yield start
+
+
+@pytest.fixture
+def start_server():
+    """`start_server(*flags)` starts a server that stops when the test ends."""
+    with _server_starter() as start:
+        yield start
+
+
+@pytest.fixture(scope="session")
+def start_session_server():
+    """Like `start_server`, for fixtures that last the session."""
+    with _server_starter() as start:
+        yield start
+
+
+@pytest.fixture(scope="session")
+def server(start_session_server):
+    """A server with default settings, shared by all tests."""
+    return start_session_server()
+
+
+@pytest.fixture
+def client(server):
+    """A client of the shared server. Its tensors are released when the test ends."""
+    with tensord.connect(server.address) as client:
+        yield client
