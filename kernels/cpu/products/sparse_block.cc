@@ -1,0 +1,169 @@
+#include "kernels/cpu/products/sparse_block.h"
+
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/products/sparse_block.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+#include "kernels/cpu/products/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensord::cpu::HWY_NAMESPACE {
+namespace {
+
+// The vectors of one panel of a dense row; see ForEachPanel.
+template <typename T, int kHalf>
+struct Panel {
+  using D = hn::CappedTag<T, kHalf>;
+  static constexpr int kStep = hn::MaxLanes(D());
+  static constexpr int kVectors = 2 * kHalf / kStep;
+
+  static HWY_INLINE int64_t Offset(int vector, int64_t second) {
+    return vector < kVectors / 2 ? vector * kStep : second + vector * kStep - kHalf;
+  }
+
+  HWY_INLINE void Clear() {
+    HWY_UNROLL(8)
+    for (auto& vector : vectors) vector = hn::Zero(D());
+  }
+  HWY_INLINE void Load(const T* from, int64_t second) {
+    HWY_UNROLL(8)
+    for (int i = 0; i < kVectors; ++i) vectors[i] = hn::LoadU(D(), from + Offset(i, second));
+  }
+  template <int kParts>
+  HWY_INLINE void Add(const T* factor, const T* from, int64_t second) {
+    HWY_UNROLL(8)
+    for (int i = 0; i < kVectors; ++i) {
+      const auto x = hn::LoadU(D(), from + Offset(i, second));
+      vectors[i] = AddScaled<kParts>(D(), factor, x, vectors[i]);
+    }
+  }
+  HWY_INLINE void Store(T* to, int64_t second) const {
+    HWY_UNROLL(8)
+    for (int i = 0; i < kVectors; ++i) hn::StoreU(vectors[i], D(), to + Offset(i, second));
+  }
+
+  hn::Vec<D> vectors[kVectors];
+};
+
+// A block, counted in lanes.
+template <typename T, int kParts>
+struct Rows {
+  explicit Rows(const SparseBlock& block)
+      : block(block),
+        values(reinterpret_cast<const T*>(block.values)),
+        b(reinterpret_cast<const T*>(block.b)),
+        out(reinterpret_cast<T*>(block.out)),
+        stride(block.stride * kParts) {}
+
+  int64_t Begin(int64_t row) const { return std::max(block.row_offsets[row], block.entry_begin); }
+  int64_t End(int64_t row) const { return std::min(block.row_offsets[row + 1], block.entry_end); }
+
+  // One column has no vector to fill, so it runs two sums to hide their latency.
+  HWY_INLINE void GatherColumn(int64_t row, T* to) const {
+    const hn::CappedTag<T, kParts> d;
+    const auto add = [&](int64_t entry, auto sum) HWY_ATTR {
+      const auto x = hn::LoadU(d, b + block.columns[entry] * stride);
+      return AddScaled<kParts>(d, values + entry * kParts, x, sum);
+    };
+    auto even = hn::Zero(d);
+    auto odd = hn::Zero(d);
+    int64_t entry = Begin(row);
+    const int64_t end = End(row);
+    for (; entry + 1 < end; entry += 2) {
+      even = add(entry, even);
+      odd = add(entry + 1, odd);
+    }
+    if (entry < end) even = add(entry, even);
+    hn::StoreU(hn::Add(even, odd), d, to);
+  }
+
+  HWY_INLINE void Gather(int64_t row, T* to) const {
+    const auto run = [&]<int kHalf>(int64_t first, int64_t second) HWY_ATTR {
+      Panel<T, kHalf> sum;
+      sum.Clear();
+      for (int64_t entry = Begin(row), end = End(row); entry < end; ++entry) {
+        const T* from = b + block.columns[entry] * stride + first;
+        sum.template Add<kParts>(values + entry * kParts, from, second);
+      }
+      sum.Store(to + first, second);
+    };
+    ForEachPanel<4 * kLanes<T>, kParts>(block.n * kParts, run);
+  }
+
+  HWY_INLINE void Scatter(int64_t row, int64_t begin, int64_t end) const {
+    const int64_t* columns = block.columns;
+    int64_t start = Begin(row);
+    const int64_t stop = End(row);
+    if (start >= stop) return;
+    if (columns[start] < begin) {
+      start = std::lower_bound(columns + start, columns + stop, begin) - columns;
+    }
+    const auto run = [&]<int kHalf>(int64_t first, int64_t second) HWY_ATTR {
+      for (int64_t entry = start; entry < stop && columns[entry] < end; ++entry) {
+        T* to = out + columns[entry] * stride + first;
+        Panel<T, kHalf> sum;
+        sum.Load(to, second);
+        sum.template Add<kParts>(values + entry * kParts, b + row * stride + first, second);
+        sum.Store(to, second);
+      }
+    };
+    ForEachPanel<4 * kLanes<T>, kParts>(block.n * kParts, run);
+  }
+
+  const SparseBlock block;
+  const T* values;
+  const T* b;
+  T* out;
+  int64_t stride;
+};
+
+template <typename T, int kParts>
+HWY_FLATTEN HWY_NOINLINE void GatherAs(const SparseBlock& block) {
+  const Rows<T, kParts> rows(block);
+  T* to = rows.out;
+  for (int64_t row = block.row_begin; row < rows.block.row_end; ++row, to += rows.stride) {
+    if (rows.block.n == 1) {
+      rows.GatherColumn(row, to);
+    } else {
+      rows.Gather(row, to);
+    }
+  }
+}
+
+template <typename T, int kParts>
+HWY_FLATTEN HWY_NOINLINE void ScatterAs(const SparseBlock& block, int64_t begin, int64_t end) {
+  const Rows<T, kParts> rows(block);
+  for (int64_t row = block.row_begin; row < rows.block.row_end; ++row) {
+    rows.Scatter(row, begin, end);
+  }
+}
+
+void Gather(const SparseBlock& block) {
+  VisitLanes(block.dtype, [&]<typename T, int kParts>() { GatherAs<T, kParts>(block); });
+}
+
+void Scatter(const SparseBlock& block, int64_t begin, int64_t end) {
+  VisitLanes(block.dtype,
+             [&]<typename T, int kParts>() { ScatterAs<T, kParts>(block, begin, end); });
+}
+
+}  // namespace
+}  // namespace tensord::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensord::cpu {
+
+HWY_EXPORT(Gather);
+HWY_EXPORT(Scatter);
+
+void GatherRows(const SparseBlock& block) { HWY_DYNAMIC_DISPATCH(Gather)(block); }
+
+void ScatterRows(const SparseBlock& block, int64_t begin, int64_t end) {
+  HWY_DYNAMIC_DISPATCH(Scatter)(block, begin, end);
+}
+
+}  // namespace tensord::cpu
+#endif  // HWY_ONCE
