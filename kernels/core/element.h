@@ -4,6 +4,7 @@
 // The C++ type of each dtype's elements.
 
 #include <bit>
+#include <cmath>
 #include <complex>
 #include <cstdint>
 #include <tuple>
@@ -12,6 +13,14 @@
 #include "kernels/core/dtype.h"
 
 namespace tensord {
+
+// Narrows so that a second rounding, to a 16-bit float, gives what a single one would have.
+inline float RoundToOdd(double value) {
+  const auto nearest = static_cast<float>(value);
+  const uint32_t truncated =
+      std::bit_cast<uint32_t>(nearest) - (std::abs(nearest) > std::abs(value) ? 1 : 0);
+  return std::bit_cast<float>(truncated | (nearest != value ? 1U : 0U));
+}
 
 // The 16-bit floats are storage alone. Both round to nearest, ties to even.
 struct Float16 {
@@ -50,6 +59,11 @@ constexpr DType DTypeOf() {
     return DTypeOf<T, kIndex + 1>();
   }
 }
+
+// T, or for an integer its unsigned twin: enough for arithmetic that gives both the same bits.
+template <typename T>
+using Signless =
+    std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>, std::type_identity<T>>::type;
 
 // Returns `visit.template operator()<T>()` for the element type T of `dtype`.
 template <size_t kIndex = 0, typename Visitor>

@@ -7,9 +7,10 @@
 // Any tensor may be empty. Tensors are contiguous unless marked strided. The same primitive on the
 // same values must give the same bits, whatever the thread count.
 //
-// A `range` output is int64 [2]: the least and the greatest index, or {max, min} of int64 when there
-// is none. uint64 indices count as their int64 bits. The plan checks it afterwards, so a primitive
-// need only stay inside its buffers when an index is bad.
+// A `range` output is int64 [2]: the least and the greatest index, or {max, min} of int64 when
+// there is none. uint64 indices count as their int64 bits. The plan checks it afterwards, so a
+// primitive need only stay inside its buffers when an index is bad. Gather and Scatter have no
+// `range` when their indices are known to be good.
 
 #include <array>
 #include <cstddef>
@@ -22,7 +23,8 @@
 
 namespace tensord {
 
-// The scalar formulas of formulas.h. Both operands have one dtype, never a 16-bit float.
+// The scalar formulas of formulas.h. Both operands have one dtype, which is a 16-bit float only
+// for kBitwiseOr.
 enum class Formula : uint8_t {
   kAdd,
   kSubtract,
@@ -44,8 +46,8 @@ struct alignas(16) ElementBits : std::array<std::byte, 16> {};
 
 namespace primitive {
 
-// A fused elementwise program. Inputs and outputs are strided and all have `shape`. An output may be
-// the very same view as an input.
+// A fused elementwise program. Inputs and outputs are strided and all have `shape`. An output may
+// be the very same view as an input.
 struct Map {
   enum class Code : uint8_t {
     kLoad,      // inputs[a]
@@ -79,8 +81,8 @@ struct Copy {
   Dense to;
 };
 
-// The least and greatest element of strided `x`. `range` is as above for integers and bools. For
-// floats it is float64: {inf, -inf} when `x` is empty, and NaN if `x` holds one.
+// The least and greatest element of strided `x`, converted to the dtype of `range`: int64 as above,
+// or float64, which is {inf, -inf} when `x` is empty and NaN if `x` holds one.
 struct Range {
   Dense x;
   Dense range;
@@ -174,8 +176,8 @@ struct SegmentIds {
   Dense out;
 };
 
-// out[i] is the sum of values[offsets[i]] up to values[offsets[i + 1]], rounded once where the
-// dtype is narrower than float64.
+// out[i] is the sum of values[offsets[i]] up to values[offsets[i + 1]]. Floats add up in float64,
+// and `out` may have any dtype of the same kind.
 struct SegmentSum {
   Dense values;
   Dense offsets;

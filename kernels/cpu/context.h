@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "kernels/core/cancellation.h"
+#include "kernels/core/dense.h"
 #include "kernels/core/memory_pool.h"
 #include "kernels/cpu/cpu_backend.h"
 
@@ -55,6 +56,9 @@ class Context {
   bool cancelled() const { return cancellation_.cancelled(); }
 
   absl::StatusOr<Scratch> NewScratch(int64_t slot_bytes, int64_t slots = 1) const;
+  absl::StatusOr<Dense> NewTensor(DType dtype, Shape shape) const {
+    return Dense::Allocate(pool_, dtype, std::move(shape));
+  }
 
  private:
   MemoryPool& pool_;

@@ -1,0 +1,192 @@
+// How gathers and scatters are split among threads.
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+
+#include "absl/status/status_macros.h"
+#include "hwy/contrib/sort/vqsort.h"
+#include "kernels/cpu/indexed_access.h"
+#include "kernels/cpu/kernels.h"
+
+namespace tensord::cpu {
+namespace {
+
+using Code = primitive::Map::Code;
+using Mode = IndexedAccess::Mode;
+
+// out = parts[0] + parts[1] + ..., each converted to the dtype of `out`.
+absl::Status Sum(const Context& context, const std::vector<Dense>& parts, const Dense& out) {
+  primitive::Map map = {.shape = out.shape(), .inputs = parts};
+  const auto emit = [&](primitive::Map::Instruction instruction) {
+    map.instructions.push_back(instruction);
+    return static_cast<int>(map.instructions.size()) - 1;
+  };
+  int sum = -1;
+  for (int i = 0; i < std::ssize(parts); ++i) {
+    int term = emit({.code = Code::kLoad, .dtype = parts[i].dtype(), .a = i});
+    if (parts[i].dtype() != out.dtype())
+      term = emit({.code = Code::kCast, .dtype = out.dtype(), .a = term});
+    sum = i == 0 ? term : emit({Code::kApply, out.dtype(), Formula::kAdd, sum, term});
+  }
+  map.outputs = {{out, sum}};
+  return Run(context, map);
+}
+
+// An axis along which long stretches of the table are touched by different parts of the index.
+std::optional<int> IndependentAxis(const IndexedOperands& o) {
+  for (int axis = 0; axis < o.index.rank(); ++axis) {
+    if (axis == o.axis || o.index.dim(axis) < 16 || o.index.stride(axis) == 0) continue;
+    const int64_t row_bytes = o.index.dim(axis) * o.table.stride(axis) * SizeOf(o.table.dtype());
+    if (axis < o.axis || row_bytes >= 4096) return axis;
+  }
+  return std::nullopt;
+}
+
+absl::Status SplitAlong(const Context& context, const IndexedOperands& o, int axis, Mode mode,
+                        SharedRange& seen) {
+  const int workers = context.Workers(o.index.size());
+  const int64_t size = o.index.dim(axis);
+  // Slices of an inner axis get narrow quickly, so there each worker takes just one.
+  const int64_t length = CeilDiv(size, axis < o.axis && workers > 1 ? 8 * workers : workers);
+  return context.ForEachPiece(CeilDiv(size, length), workers, [&](int64_t piece, int /*worker*/) {
+    const IndexedAccess access(o.Sliced(axis, piece * length, std::min(size, (piece + 1) * length)),
+                               mode);
+    seen.Include(access.Run(context, 0, access.size()));
+  });
+}
+
+// Each worker reads every index, and writes its own part of the table.
+absl::Status SplitTable(const Context& context, const IndexedOperands& o, Mode mode,
+                        SharedRange& seen) {
+  // Reading the indices again pays only while the writes are waiting for memory.
+  constexpr int64_t kLeastPartBytes = 1 << 20;
+  constexpr int64_t kMostParts = 16;
+  const int64_t limit = o.table.dim(o.axis);
+  const int64_t parts =
+      std::clamp<int64_t>(std::min(o.table.size_bytes() / kLeastPartBytes, kMostParts), 1,
+                          context.Workers(o.index.size()));
+  const int64_t length = CeilDiv(limit, parts);
+  const IndexedAccess access(o, mode);
+  return context.ForEachPiece(parts, static_cast<int>(parts), [&](int64_t part, int /*worker*/) {
+    seen.Include(access.RunMasked(context, 0, access.size(), part * length, (part + 1) * length));
+  });
+}
+
+// Decided by the shapes alone, because it sets the order in which floats are added.
+int64_t PrivateTableCount(const IndexedOperands& o) {
+  const int64_t terms_per_table = std::max<int64_t>(4 * o.table.size(), 1 << 16);
+  const int64_t tables = std::min<int64_t>(o.index.size() / terms_per_table, 64);
+  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(tables)));
+}
+
+absl::Status AddInPrivateTables(const Context& context, const IndexedOperands& o, int64_t count,
+                                SharedRange& seen) {
+  const DType dtype = o.table.dtype();
+  std::vector<Dense> parts = {o.table};
+  for (int64_t i = 0; i < count; ++i) {
+    ABSL_ASSIGN_OR_RETURN(parts.emplace_back(), context.NewTensor(dtype, o.table.shape()));
+  }
+  // Unlike 0.0, adding -0.0 changes no number.
+  ElementBits identity;
+  std::ignore = StoreScalar(std::complex(-0.0, -0.0), dtype, identity.data());
+  const int64_t length = RoundUp(CeilDiv(o.index.size(), count), kTileSize);
+  ABSL_RETURN_IF_ERROR(
+      context.ForEachPiece(count, context.Workers(o.index.size()), [&](int64_t piece, int) {
+        const Dense& table = parts[piece + 1];
+        FindMoveLoop(SizeOf(dtype))({identity.data(), 0, 0}, {table.bytes(), 0, SizeOf(dtype)}, 1,
+                                    table.size());
+        const IndexedAccess access({table, o.axis, o.index, o.values}, Mode::kAdd);
+        seen.Include(
+            access.Run(context, piece * length, std::min(access.size(), (piece + 1) * length)));
+      }));
+  return Sum(context, parts, o.table);
+}
+
+absl::Status Scatter(const Context& context, const IndexedOperands& o, Mode mode,
+                     SharedRange& seen) {
+  if (const std::optional<int> axis = IndependentAxis(o)) {
+    return SplitAlong(context, o, *axis, mode, seen);
+  }
+  const int64_t tables = mode == Mode::kAdd ? PrivateTableCount(o) : 0;
+  return tables > 1 ? AddInPrivateTables(context, o, tables, seen)
+                    : SplitTable(context, o, mode, seen);
+}
+
+// 16-bit floats add up in a float32 copy of the whole table.
+absl::Status AddHalvesInCopy(const Context& context, const IndexedOperands& o, SharedRange& seen) {
+  ABSL_ASSIGN_OR_RETURN(const Dense wide, context.NewTensor(DType::kFloat32, o.table.shape()));
+  ABSL_RETURN_IF_ERROR(Sum(context, {o.table}, wide));
+  ABSL_RETURN_IF_ERROR(Scatter(context, {wide, o.axis, o.index, o.values}, Mode::kAdd, seen));
+  return Sum(context, {wide}, o.table);
+}
+
+// The same for a few terms in a large table: sorting by place brings each sum's terms together.
+absl::Status AddHalvesSorted(const Context& context, const IndexedOperands& o, SharedRange& seen) {
+  const int64_t size = o.index.size();
+  ABSL_ASSIGN_OR_RETURN(const Dense indices, context.NewTensor(DType::kInt64, o.index.shape()));
+  ABSL_ASSIGN_OR_RETURN(const Dense terms, context.NewTensor(DType::kFloat32, o.index.shape()));
+  ABSL_ASSIGN_OR_RETURN(const Scratch scratch, context.NewScratch(size * 16));
+  ABSL_RETURN_IF_ERROR(Sum(context, {o.index}, indices));
+  ABSL_RETURN_IF_ERROR(Sum(context, {o.values}, terms));
+  seen.Include(RangeOf(indices.data<int64_t>(), size));
+  if (!seen.range().Within(0, o.table.dim(o.axis))) return absl::OkStatus();
+
+  auto* places = scratch.get<hwy::uint128_t>();
+  const int64_t* index = indices.data<int64_t>();
+  const int64_t index_stride = o.table.stride(o.axis) * 2;
+  Walk(o.Origins())
+      .ForEachGrid(0, size, [&](const Grid& grid, int64_t rows, int64_t length, int64_t i) {
+        for (int64_t row = 0; row < rows; ++row) {
+          for (int64_t column = 0; column < length; ++column, ++i) {
+            const int64_t offset = (grid.start - o.table.bytes()) + row * grid.row_stride +
+                                   column * grid.step + index[i] * index_stride;
+            places[i] = {.lo = static_cast<uint64_t>(i), .hi = static_cast<uint64_t>(offset)};
+          }
+        }
+      });
+  hwy::VQSort(places, size, hwy::SortAscending());
+  const CastLoop widen = FindCastLoop(o.table.dtype(), DType::kFloat32);
+  const CastLoop narrow = FindCastLoop(DType::kFloat32, o.table.dtype());
+  for (int64_t i = 0; i < size;) {
+    const uint64_t offset = places[i].hi;
+    std::byte* place = o.table.bytes() + static_cast<int64_t>(offset);
+    float sum = 0;
+    widen(place, &sum, 1);
+    for (; i < size && places[i].hi == offset; ++i) sum += terms.data<float>()[places[i].lo];
+    narrow(&sum, place, 1);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Run(const Context& context, const primitive::Gather& p) {
+  SharedRange seen;
+  const IndexedAccess access({p.x, p.axis, p.index, p.out}, Mode::kGather);
+  ABSL_RETURN_IF_ERROR(context.ForEachRange(
+      access.size(), 2 * access.width(),
+      [&](int64_t begin, int64_t end, int) { seen.Include(access.Run(context, begin, end)); }));
+  seen.Report(p.range);
+  return absl::OkStatus();
+}
+
+absl::Status Run(const Context& context, const primitive::Scatter& p) {
+  const IndexedOperands operands = {p.out, p.axis, p.index, p.src};
+  SharedRange seen;
+  if (p.index.size() == 0) {
+    seen.Report(p.range);
+    return absl::OkStatus();
+  }
+  if (!p.add || !IsHalf(p.out.dtype())) {
+    ABSL_RETURN_IF_ERROR(Scatter(context, operands, p.add ? Mode::kAdd : Mode::kStore, seen));
+  } else if (p.out.size() / 32 <= p.index.size()) {
+    ABSL_RETURN_IF_ERROR(AddHalvesInCopy(context, operands, seen));
+  } else {
+    ABSL_RETURN_IF_ERROR(AddHalvesSorted(context, operands, seen));
+  }
+  seen.Report(p.range);
+  return absl::OkStatus();
+}
+
+}  // namespace tensord::cpu

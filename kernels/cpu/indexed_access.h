@@ -1,0 +1,66 @@
+#ifndef TENSORD_KERNELS_CPU_INDEXED_ACCESS_H_
+#define TENSORD_KERNELS_CPU_INDEXED_ACCESS_H_
+
+#include <cstdint>
+
+#include "kernels/core/dense.h"
+#include "kernels/cpu/context.h"
+#include "kernels/cpu/indexed_loops.h"
+#include "kernels/cpu/range.h"
+#include "kernels/cpu/tiles.h"
+
+namespace tensord::cpu {
+
+// The operands of a gather or a scatter. `index` and `values` have one shape, and so has `table`
+// except on `axis`.
+struct IndexedOperands {
+  // The part that some positions on another axis than `axis` touch.
+  IndexedOperands Sliced(int other_axis, int64_t begin, int64_t end) const;
+  // Where each element would be in the table with index 0.
+  Dense Origins() const;
+
+  Dense table;
+  int axis;
+  Dense index;
+  Dense values;
+};
+
+// Moves elements between the values and the table, in row-major order. Thread-safe.
+class IndexedAccess {
+ public:
+  enum class Mode : uint8_t { kGather, kStore, kAdd };
+
+  // A gather's values are contiguous and of the table's dtype.
+  IndexedAccess(const IndexedOperands& operands, Mode mode);
+
+  // The number of accesses, and the elements in each. Where an index stands still along whole rows,
+  // one access moves a row.
+  int64_t size() const { return size_; }
+  int64_t width() const { return width_; }
+
+  // Makes accesses [begin, end), and returns the range of their indices. Tiles with a bad index are
+  // skipped.
+  IndexRange Run(const Context& context, int64_t begin, int64_t end) const {
+    return RunMasked(context, begin, end, 0, limit_);
+  }
+  // The same, but a scatter touches only the indices in [mask_begin, mask_end).
+  IndexRange RunMasked(const Context& context, int64_t begin, int64_t end, int64_t mask_begin,
+                       int64_t mask_end) const;
+
+ private:
+  IndexedAccess(const IndexedOperands& operands, Mode mode, bool by_rows);
+
+  int64_t width_;
+  int64_t size_;
+  int64_t limit_;
+  int64_t index_stride_;
+  int64_t element_size_;
+  IndexedLoop loop_;
+  TileReader indices_;
+  TileReader values_;
+  Walk origins_;
+};
+
+}  // namespace tensord::cpu
+
+#endif  // TENSORD_KERNELS_CPU_INDEXED_ACCESS_H_

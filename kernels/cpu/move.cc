@@ -1,0 +1,115 @@
+#include "kernels/cpu/move.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "hwy/cache_control.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/move.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensord::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <int64_t kSize>
+void MoveStrided(const std::byte* from, int64_t from_step, std::byte* to, int64_t to_step,
+                 int64_t count) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * to_step, from + i * from_step, kSize);
+}
+
+// Fills a contiguous row from one that runs forwards (1), backwards (-1) or stands still (0).
+template <int64_t kSize, int kDirection>
+HWY_INLINE void FillRow(const std::byte* from, std::byte* to, int64_t length) {
+  if constexpr (kSize <= 8) {
+    using T = hwy::UnsignedFromSize<kSize>;
+    const hn::ScalableTag<T> d;
+    const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+    const auto* in = reinterpret_cast<const T*>(from);
+    const auto move_vector = [&](int64_t i) HWY_ATTR {
+      const auto vector = kDirection == 0   ? hn::Set(d, *in)
+                          : kDirection == 1 ? hn::LoadU(d, in + i)
+                                            : hn::Reverse(d, hn::LoadU(d, in - i - (lanes - 1)));
+      hn::StoreU(vector, d, reinterpret_cast<T*>(to) + i);
+    };
+    if (length >= lanes) {
+      for (int64_t i = 0; i + lanes < length; i += lanes) move_vector(i);
+      move_vector(length - lanes);
+      return;
+    }
+  }
+  MoveStrided<kSize>(from, kDirection * kSize, to, kSize, length);
+}
+
+template <int64_t kSize>
+void Move(const Grid& from_grid, const Grid& to_grid, int64_t rows, int64_t length) {
+  // Copies, because stores of bytes could otherwise change them.
+  const Grid from = from_grid;
+  const Grid to = to_grid;
+  if (length < 8 && rows > length) {
+    // The longer side makes the better inner loop.
+    for (int64_t i = 0; i < length; ++i) {
+      MoveStrided<kSize>(from.start + i * from.step, from.row_stride, to.start + i * to.step,
+                         to.row_stride, rows);
+    }
+    return;
+  }
+  const bool packed = to.step == kSize;
+  for (int64_t row = 0; row < rows; ++row) {
+    const std::byte* in = from.start + row * from.row_stride;
+    std::byte* out = to.start + row * to.row_stride;
+    if (packed && from.step == kSize) {
+      FillRow<kSize, 1>(in, out, length);
+    } else if (packed && from.step == 0) {
+      FillRow<kSize, 0>(in, out, length);
+    } else if (packed && from.step == -kSize) {
+      FillRow<kSize, -1>(in, out, length);
+    } else {
+      MoveStrided<kSize>(in, from.step, out, to.step, length);
+    }
+  }
+}
+
+MoveLoop Find(int64_t element_size) {
+  return VisitSize(element_size, []<typename T>() -> MoveLoop { return Move<sizeof(T)>; });
+}
+
+void Stream(const uint8_t* from, uint8_t* to, int64_t bytes) {
+  // Only whole cache lines stream well.
+  constexpr int64_t kLine = 64;
+  const hn::CappedTag<uint8_t, kLine> d;
+  const int64_t head = std::min(bytes, -reinterpret_cast<intptr_t>(to) & (kLine - 1));
+  const int64_t tail = head + (bytes - head) / kLine * kLine;
+  if (head > 0) std::memcpy(to, from, head);
+#pragma GCC unroll 4
+  for (int64_t i = head; i < tail; i += static_cast<int64_t>(hn::Lanes(d))) {
+    hn::Stream(hn::LoadU(d, from + i), d, to + i);
+  }
+  if (tail < bytes) std::memcpy(to + tail, from + tail, bytes - tail);
+}
+
+}  // namespace
+}  // namespace tensord::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensord::cpu {
+
+HWY_EXPORT(Find);
+HWY_EXPORT(Stream);
+
+MoveLoop FindMoveLoop(int64_t element_size) { return HWY_DYNAMIC_DISPATCH(Find)(element_size); }
+
+void StreamBytes(const void* from, void* to, int64_t bytes) {
+  HWY_DYNAMIC_DISPATCH(Stream)(static_cast<const uint8_t*>(from), static_cast<uint8_t*>(to), bytes);
+}
+
+void FinishStreaming() { hwy::FlushStream(); }
+
+}  // namespace tensord::cpu
+#endif

@@ -1,0 +1,89 @@
+#ifndef TENSORD_KERNELS_CPU_TILES_H_
+#define TENSORD_KERNELS_CPU_TILES_H_
+
+// Kernels see any view as a series of contiguous tiles in row-major order, so N-dimensional
+// traversal and conversion exist once, here.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "kernels/core/dense.h"
+#include "kernels/cpu/cast.h"
+#include "kernels/cpu/move.h"
+
+namespace tensord::cpu {
+
+// In elements. A few tiles fit the first-level cache together.
+inline constexpr int64_t kTileSize = 1024;
+
+// Room for one tile of `T`, by default of any dtype.
+template <typename T = Bytes<16>>
+struct alignas(64) Tile : std::array<T, kTileSize> {};
+
+// Calls `visit(begin, count)` for consecutive tiles of [begin, end).
+template <typename Visitor>
+void ForEachTile(int64_t begin, int64_t end, const Visitor& visit, int64_t tile_size = kTileSize) {
+  for (; begin < end; begin += tile_size) visit(begin, std::min(tile_size, end - begin));
+}
+
+// Finds the elements of a view by their row-major positions.
+class Walk {
+ public:
+  explicit Walk(const Dense& view);
+
+  // Covers `count` elements from position `begin` with grids, in order. `done` is the number of
+  // elements in the grids before.
+  void ForEachGrid(
+      int64_t begin, int64_t count,
+      absl::FunctionRef<void(const Grid& grid, int64_t rows, int64_t length, int64_t done)> visit)
+      const;
+
+  // The address of those elements if they are adjacent in memory, else null.
+  std::byte* Adjacent(int64_t begin, int64_t count) const {
+    if (strides_[0] != element_size_) return nullptr;
+    return sizes_.size() == 1 ? start_ + begin * element_size_ : AdjacentInRow(begin, count);
+  }
+
+  // Whether every position holds the same element.
+  bool uniform() const { return sizes_.size() == 1 && strides_[0] == 0; }
+
+  // Copies between the view and contiguous elements.
+  void Load(int64_t begin, int64_t count, void* tile) const;
+  void Store(int64_t begin, int64_t count, const void* tile) const;
+
+ private:
+  std::byte* AdjacentInRow(int64_t begin, int64_t count) const;
+
+  std::byte* start_;
+  int64_t element_size_;
+  MoveLoop move_;
+  // Innermost first, in bytes, with axes merged wherever they form one run. Never empty.
+  Shape sizes_;
+  Shape strides_;
+};
+
+// Reads a view as tiles of a dtype. Thread-safe.
+class TileReader {
+ public:
+  TileReader(const Dense& view, DType as);
+
+  // Returns the elements in place where it can, else in `tile`. Unless the view is contiguous and
+  // needs no conversion, `count` is at most kTileSize.
+  const void* ReadBytes(int64_t begin, int64_t count, void* tile) const;
+
+  template <typename T>
+  const T* Read(int64_t begin, int64_t count, Tile<T>& tile) const {
+    return static_cast<const T*>(ReadBytes(begin, count, tile.data()));
+  }
+
+ private:
+  Walk walk_;
+  CastLoop cast_;
+};
+
+}  // namespace tensord::cpu
+
+#endif  // TENSORD_KERNELS_CPU_TILES_H_

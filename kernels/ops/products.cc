@@ -1,0 +1,195 @@
+// Products of matrices and vectors, diagonals, and nonzero.
+
+#include <algorithm>
+#include <array>
+
+#include "absl/status/status_macros.h"
+#include "kernels/ops/row.h"
+#include "kernels/ops/rules.h"
+#include "kernels/ops/selection.h"
+
+namespace tensord {
+namespace {
+
+// Any of the products, as a batch of matrix products.
+struct Factors {
+  Dense a;      // [batch, m, k]
+  Dense b;      // [batch, k, n]
+  Shape shape;  // Of the op's result.
+  bool sums_batch = false;
+};
+
+using Factorize = absl::StatusOr<Factors> (*)(const Dense& a, const Dense& b);
+
+absl::Status CheckRanks(const Dense& a, int a_rank, const Dense& b, int b_rank) {
+  ABSL_RETURN_IF_ERROR(CheckRank({"a", a.shape()}, a_rank));
+  return CheckRank({"b", b.shape()}, b_rank);
+}
+
+absl::Status CheckInnerSize(const Dense& a, const Dense& b) {
+  const int64_t columns = a.shape().back();
+  const int64_t rows = b.dim(std::max(b.rank() - 2, 0));
+  if (columns == rows) return absl::OkStatus();
+  return Mismatch({"a", a.shape()}, {"b", b.shape()}, "a's columns (", columns, ") must equal b's ",
+                  b.rank() == 1 ? "length" : "rows", " (", rows, ")");
+}
+
+absl::StatusOr<Factors> MatrixMatrix(const Dense& a, const Dense& b) {
+  ABSL_RETURN_IF_ERROR(CheckRanks(a, 2, b, 2));
+  ABSL_RETURN_IF_ERROR(CheckInnerSize(a, b));
+  return Factors{a.Reshaped({1, a.dim(0), a.dim(1)}),
+                 b.Reshaped({1, b.dim(0), b.dim(1)}),
+                 {a.dim(0), b.dim(1)}};
+}
+
+absl::StatusOr<Factors> MatrixVector(const Dense& a, const Dense& b) {
+  ABSL_RETURN_IF_ERROR(CheckRanks(a, 2, b, 1));
+  ABSL_RETURN_IF_ERROR(CheckInnerSize(a, b));
+  return Factors{a.Reshaped({1, a.dim(0), a.dim(1)}), b.Reshaped({1, b.dim(0), 1}), {a.dim(0)}};
+}
+
+absl::StatusOr<Factors> Outer(const Dense& a, const Dense& b) {
+  ABSL_RETURN_IF_ERROR(CheckRanks(a, 1, b, 1));
+  return Factors{a.Reshaped({1, a.dim(0), 1}), b.Reshaped({1, 1, b.dim(0)}), {a.dim(0), b.dim(0)}};
+}
+
+absl::StatusOr<Factors> Batched(const Dense& a, const Dense& b) {
+  ABSL_RETURN_IF_ERROR(CheckRanks(a, 3, b, 3));
+  if (a.dim(0) != b.dim(0)) {
+    return Mismatch({"a", a.shape()}, {"b", b.shape()}, "the batch sizes must be equal");
+  }
+  ABSL_RETURN_IF_ERROR(CheckInnerSize(a, b));
+  return Factors{a, b, {a.dim(0), a.dim(1), b.dim(2)}};
+}
+
+absl::StatusOr<Factors> BatchSum(const Dense& a, const Dense& b) {
+  ABSL_RETURN_IF_ERROR(Batched(a, b).status());
+  return Factors{a, b, {a.dim(1), b.dim(2)}, /*sums_batch=*/true};
+}
+
+// alpha * product + addend, rounded to `dtype` once. `alpha` and `addend` have its compute type.
+Dense Multiply(Builder& b, const Factors& f, DType dtype, const std::optional<Scalar>& alpha,
+               const std::optional<Expr>& addend) {
+  const DType compute = ComputeType(dtype);
+  const Shape shape = f.sums_batch ? f.shape : Shape{f.a.dim(0), f.a.dim(1), f.b.dim(2)};
+  if (f.a.dim(2) == 1 && !f.sums_batch) {
+    // With nothing to sum, one elementwise pass does it all.
+    Expr value = Expr(f.a).As(compute) * Expr(f.b).As(compute);
+    if (alpha) value = Expr::Constant(*alpha, compute) * value;
+    return b.Map(shape, (addend ? *addend + value : value).As(dtype)).Reshaped(f.shape);
+  }
+  const Dense out = addend ? b.Map(shape, *addend) : b.New(compute, shape);
+  b.Add(primitive::Gemm{f.a, f.b, alpha.value_or(int64_t{1}), addend.has_value(), out});
+  return b.Cast(out, dtype).Reshaped(f.shape);
+}
+
+template <Factorize kFactorize>
+absl::StatusOr<Dense> Product(Builder& builder, const Dense& a, const Dense& b) {
+  ABSL_ASSIGN_OR_RETURN(const Factors factors, kFactorize(a, b));
+  return Multiply(builder, factors, Promote(a.dtype(), b.dtype()), {}, {});
+}
+
+template <Factorize kFactorize>
+absl::StatusOr<Dense> AddProduct(Builder& builder, const Dense& x, const Dense& a, const Dense& b,
+                                 const std::optional<Scalar>& beta,
+                                 const std::optional<Scalar>& alpha) {
+  ABSL_ASSIGN_OR_RETURN(const Factors factors, kFactorize(a, b));
+  if (!BroadcastsTo(x.shape(), factors.shape)) {
+    return Mismatch({"x", x.shape()}, {"the product", factors.shape},
+                    "x must broadcast to the product's shape");
+  }
+  DType dtype = Promote(x.dtype(), Promote(a.dtype(), b.dtype()));
+  if (beta) dtype = Promote(dtype, *beta);
+  if (alpha) dtype = Promote(dtype, *alpha);
+  const DType compute = ComputeType(dtype);
+  ABSL_RETURN_IF_ERROR(ScalarAs("alpha", alpha.value_or(true), compute).status());
+
+  // A vector result is a matrix of one column.
+  const bool is_column = factors.shape.size() == 1 && x.rank() == 1;
+  std::optional<Expr> addend = Expr(is_column ? x.Unsqueezed(1) : x).As(compute);
+  if (beta && ToComplex(*beta) == 0.0) {
+    addend.reset();
+  } else if (beta && ToComplex(*beta) != 1.0) {
+    ABSL_ASSIGN_OR_RETURN(const Expr scale, ScalarAs("beta", *beta, compute));
+    addend = scale * *addend;
+  }
+  const bool scaled = alpha && ToComplex(*alpha) != 1.0;
+  return Multiply(builder, factors, dtype, scaled ? alpha : std::nullopt, addend);
+}
+
+absl::StatusOr<Dense> Cross(Builder& builder, const Dense& a, const Dense& b,
+                            std::optional<int64_t> listed_axis) {
+  const Shaped named_a = {"a", a.shape()};
+  const Shaped named_b = {"b", b.shape()};
+  if (a.rank() != b.rank()) return Mismatch(named_a, named_b, "the ranks must be equal");
+  ABSL_ASSIGN_OR_RETURN(const int axis, ResolveAxis(listed_axis.value_or(-1), a.rank()));
+  if (a.dim(axis) != 3 || b.dim(axis) != 3) {
+    return Mismatch(named_a, named_b, "axis ", axis, " must have size 3 in both");
+  }
+  Shape shape = a.shape();
+  for (int i = 0; i < a.rank(); ++i) {
+    if (shape[i] == 1) shape[i] = b.dim(i);
+  }
+  if (!BroadcastsTo(b.shape(), shape)) {
+    return Mismatch(named_a, named_b, "on each axis the sizes must be equal, or one must be 1");
+  }
+  const DType dtype = Promote(a.dtype(), b.dtype());
+  const auto components = [&](const Dense& x) {
+    const auto at = [&](int i) { return Expr(x.Selected(axis, i)).As(ComputeType(dtype)); };
+    return std::array{at(0), at(1), at(2)};
+  };
+  const auto u = components(a);
+  const auto v = components(b);
+  const auto minor = [&](int i, int j) { return (u[i] * v[j] - u[j] * v[i]).As(dtype); };
+  Dense out = builder.New(dtype, shape);
+  builder.Add(
+      Expr::Compile(std::array{out.Selected(axis, 0), out.Selected(axis, 1), out.Selected(axis, 2)},
+                    std::array{minor(1, 2), minor(2, 0), minor(0, 1)}));
+  return out;
+}
+
+// The size of `offset`, which may be the one int64 whose negation overflows.
+int64_t Distance(int64_t offset) { return offset >= 0 ? offset : SaturatingAdd(-(offset + 1), 1); }
+
+Dense DiagonalOf(const Dense& matrix, int64_t diagonal) {
+  const int shifted = diagonal > 0 ? 1 : 0;
+  const int64_t length =
+      std::min(matrix.dim(shifted) - Distance(diagonal), matrix.dim(1 - shifted));
+  if (length <= 0) return matrix.Restrided({0}, {1});
+  return matrix.Restrided({length}, {matrix.stride(0) + matrix.stride(1)},
+                          Distance(diagonal) * matrix.stride(shifted));
+}
+
+absl::StatusOr<Dense> Diag(Builder& b, const Dense& x, int64_t diagonal) {
+  if (x.rank() == 2) return b.Copy(DiagonalOf(x, diagonal));
+  if (x.rank() != 1) {
+    return Error(Reason::kShapeMismatch, Shaped{"x", x.shape()}, "; it must have rank 1 or 2");
+  }
+  const int64_t side = SaturatingAdd(x.size(), Distance(diagonal));
+  Dense out = b.Zeros(x.dtype(), {side, side});
+  b.Add(primitive::Copy{x, DiagonalOf(out, diagonal)});
+  return out;
+}
+
+}  // namespace
+
+std::vector<Op> ProductOps() {
+  const std::vector<Parameter> factors = {"a", "b"};
+  const std::vector<Parameter> terms = {"x", "a", "b", "beta", "alpha"};
+  return {
+      Row<Product<MatrixMatrix>>("Mm", factors, kNumbers),
+      Row<Product<MatrixVector>>("Mv", factors, kNumbers),
+      Row<Product<Outer>>("Ger", factors, kNumbers),
+      Row<Product<Batched>>("Bmm", factors, kNumbers),
+      Row<AddProduct<MatrixMatrix>>("Addmm", terms, kNumbers),
+      Row<AddProduct<MatrixVector>>("Addmv", terms, kNumbers),
+      Row<AddProduct<Outer>>("Addr", terms, kNumbers),
+      Row<AddProduct<Batched>>("Baddbmm", terms, kNumbers),
+      Row<AddProduct<BatchSum>>("Addbmm", terms, kNumbers),
+      Row<Cross>("Cross", {"a", "b", "axis"}, kNumbers),
+      Row<Diag>("Diag", {"x", "diagonal"}, kAnyDType),
+      Row<Nonzero>("Nonzero", {"x"}, kAnyDType),
+  };
+}
+
+}  // namespace tensord
