@@ -1,0 +1,21 @@
+# The native parts of `./dev bench`. Unlike the tests, they are built for speed.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+include_directories(${PROJECT_SOURCE_DIR})
+
+find_package(hwy CONFIG REQUIRED)
+
+add_executable(limits EXCLUDE_FROM_ALL native/limits.cc)
+target_link_libraries(limits PRIVATE hwy::hwy Threads::Threads)
+# The instruction sets that the kernels use.
+target_compile_definitions(limits PRIVATE $<TARGET_PROPERTY:tensord_cpu,INTERFACE_COMPILE_DEFINITIONS>)
+
+add_executable(echo_server EXCLUDE_FROM_ALL native/echo_server.cc)
+target_link_libraries(echo_server PRIVATE gRPC::grpc++)
+
+# Loaded into Python, so never instrumented.
+add_library(loopback_only MODULE native/loopback_only.cc)
+set_target_properties(loopback_only PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS LINKER:--as-needed)
+target_link_libraries(loopback_only PRIVATE ${CMAKE_DL_LIBS})
+
+add_custom_target(benchmarks DEPENDS limits echo_server loopback_only)

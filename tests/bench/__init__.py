@@ -1,0 +1,1 @@
+"""Times tensord beside its peers. Run it with `./dev bench`."""

@@ -1,0 +1,183 @@
+"""Times the wire: tensord, the peers and a bare gRPC echo, taking turns in rounds."""
+
+import concurrent.futures
+import contextlib
+import statistics
+import threading
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+import tensord
+
+from . import verdicts
+from .processes import NATIVE, Process, Server, Worker, installed, start_tensord
+from .report import ABSENT, Section, figure, peak_memory, table
+from .settings import Settings, progress
+from .wire_peers import ELEMENTS
+
+BULK_BYTES = 2 * 4 * ELEMENTS["bulk"]  # both directions count
+
+# The key that --peers takes, then the title, the classes' prefix and the packages needed.
+PEERS = {
+    "torch-rpc": ("torch.distributed.rpc", "TorchRpc", ("torch",)),
+    "grpcio": ("grpcio server calling PyTorch", "Grpcio", ("torch",)),
+    "flight": ("Arrow Flight, Python", "Flight", ("pyarrow",)),
+    "tensorflow": ("TensorFlow remote eager", "Tensorflow", ("tensorflow",)),
+}
+ROWS = {"small": "small op", "bulk": "bulk", "loaded": "p99 beside a long product"}
+SECONDS_PER_TURN = {"small": 0.1, "bulk": 0.2}
+
+
+class NativeClient(Process):
+    """native/wire_client.cc, behind the methods of a Python client."""
+
+    def __init__(self, kind: str, address: str):
+        super().__init__(NATIVE / "wire_client", kind, address)
+
+    def call(self, method: str, argument: object) -> list[float]:
+        argument = ELEMENTS[argument] if method == "prepare" else argument
+        return [float(word) for word in self.ask(f"{method} {argument}").split()]
+
+
+@dataclass
+class Contender:
+    title: str
+    client: Worker | NativeClient
+    server: Process
+    works: tuple[str, ...] = ("small", "bulk")
+
+    def call(self, method: str, argument: object) -> list[float]:
+        with self.server.turn(), self.client.turn():
+            return self.client.call(method, argument)
+
+
+def _ours(language: str) -> str:
+    return f"**tensord, {language}**"
+
+
+def _floor(language: str, chunked: bool = False) -> str:
+    return f"Floor, {language}, {'1 MiB chunks' if chunked else 'one message'}"
+
+
+def _start_contenders(stack: contextlib.ExitStack, server: Server, peers: list) -> list[Contender]:
+    own = stack.enter_context
+    echo = own(Server(NATIVE / "echo_server"))
+
+    def python(prefix: str, address: str) -> Worker:
+        return own(Worker(f"wire_peers:{prefix}Client", address))
+
+    def native(kind: str, address: str) -> NativeClient:
+        return own(NativeClient(kind, address))
+
+    contenders = [
+        Contender(_ours("C++"), native("tensord", server.address), server),
+        Contender(_floor("C++"), native("echo", echo.address), echo),
+        Contender(_floor("C++", True), native("chunked-echo", echo.address), echo, ("bulk",)),
+        Contender(_ours("Python"), python("Tensord", server.address), server),
+        Contender(_floor("Python"), python("Echo", echo.address), echo),
+        Contender(_floor("Python", True), python("ChunkedEcho", echo.address), echo, ("bulk",)),
+    ]
+    for title, prefix, _ in peers:
+        progress(f"starting {title}")
+        peer = own(Worker(f"wire_peers:{prefix}Server"))
+        address = peer.call("get_address")
+        peer.require_loopback()
+        contenders.append(Contender(title, python(prefix, address), peer))
+    # Once it has answered, a contender has opened all its sockets, and is paused.
+    for contender in contenders:
+        contender.call("prepare", "small")
+        contender.server.require_loopback()
+        contender.client.require_loopback()
+    return contenders
+
+
+def _medians(contenders: list[Contender], work: str, rounds: int) -> dict[str, float]:
+    entered = [contender for contender in contenders if work in contender.works]
+    for contender in entered:
+        contender.call("prepare", work)
+    times = defaultdict(list)
+    for number in range(rounds):
+        progress(f"[{number + 1}/{rounds}] {ROWS[work]}")
+        for contender in entered:
+            # A peer whose single call outlasts its turn is no rival, and would fill the run.
+            seen = times[contender.title]
+            if len(seen) < 3 or min(seen) < SECONDS_PER_TURN[work]:
+                seen += contender.call("sample", SECONDS_PER_TURN[work])
+    return {title: statistics.median(seen) for title, seen in times.items()}
+
+
+def _loaded_p99(native: Contender, seconds: float) -> float:
+    progress(ROWS["loaded"])
+    stop = threading.Event()
+    with native.server.turn(), native.client.turn(), tensord.connect(native.server.address) as c:
+        matrix = c.put(np.random.default_rng(0).random((4096, 4096), dtype=np.float32))
+
+        def multiply():
+            while not stop.is_set():
+                c.mm(matrix, matrix).release()
+
+        native.client.call("prepare", "small")
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            load = pool.submit(multiply)
+            try:
+                times = native.client.call("sample", seconds)
+            finally:
+                stop.set()
+            load.result()
+    return float(np.percentile(times, 99))
+
+
+def _ratio_row(title: str, ratio: float, target: float, most: bool = False) -> list[str]:
+    verdict = (verdicts.at_most if most else verdicts.at_least)(ratio, target)
+    return [title, f"{figure(ratio)}x", f"at {'most' if most else 'least'} {target:g}x", verdict]
+
+
+def _target_rows(small: dict, bulk: dict, p99: float | None) -> list[list[str]]:
+    rows = []
+    for language, target in verdicts.SMALL_OP_OVER_FLOOR.items() if small else ():
+        ratio = small[_ours(language)] / small[_floor(language)]
+        rows.append(_ratio_row(f"Small op from {language}, of the floor", ratio, target, most=True))
+    if peers := [bulk[title] for title, *_ in PEERS.values() if title in bulk]:
+        ratio = min(peers) / bulk[_ours("C++")]
+        title = "Bulk rate from C++, of the best peer"
+        rows.append(_ratio_row(title, ratio, verdicts.BULK_OVER_BEST_PEER))
+    if bulk:
+        ratio = min(bulk[_floor("Python")], bulk[_floor("Python", True)]) / bulk[_ours("Python")]
+        title = "Bulk rate from Python, of the better floor"
+        rows.append(_ratio_row(title, ratio, verdicts.BULK_OF_FLOOR))
+    if p99 is not None:
+        title, target = "Small op from C++ beside a long product, p99", verdicts.LOADED_P99_SECONDS
+        cells = [f"{p99 * 1e6:.0f} µs", f"at most {target * 1e6:.0f} µs"]
+        rows.append([title, *cells, verdicts.at_most(p99, target)])
+    return rows
+
+
+def run(settings: Settings) -> Section:
+    wanted = [work for work, title in ROWS.items() if settings.wants_row(title)]
+    if not wanted:
+        return Section()
+    peers = [peer for key, peer in PEERS.items() if settings.wants_peer(key)]
+    present = [peer for peer in peers if installed(peer[2]) and wanted != ["loaded"]]
+    rounds = 3 if settings.quick else 10
+    with contextlib.ExitStack() as stack:
+        server = stack.enter_context(start_tensord())
+        contenders = _start_contenders(stack, server, present)
+        small = _medians(contenders, "small", rounds) if "small" in wanted else {}
+        bulk = _medians(contenders, "bulk", rounds) if "bulk" in wanted else {}
+        p99 = _loaded_p99(contenders[0], 0.4 * rounds) if "loaded" in wanted else None
+        memory = peak_memory(server)
+    rows = [
+        [
+            title,
+            f"{small[title] * 1e6:.0f} µs" if title in small else "",
+            f"{figure(BULK_BYTES / bulk[title] / 1e9)} GB/s" if title in bulk else "",
+        ]
+        for title in (contender.title for contender in contenders)
+        if title in small | bulk
+    ]
+    rows += [[title, ABSENT, ABSENT] for title, _, packages in peers if not installed(packages)]
+    blocks = [table(["", "Small op, round trip", "32 MiB there and back"], rows)] if rows else []
+    targets = table(["", "Measured", "Target", "Verdict"], _target_rows(small, bulk, p99))
+    return Section([*blocks, targets, memory])
