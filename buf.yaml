@@ -14,6 +14,12 @@ lint:
     # The values read DTYPE_FLOAT32, not D_TYPE_FLOAT32.
     ENUM_VALUE_PREFIX:
       - proto/tensord/v1/tensor.proto
+      - proto/grpc
+    # gRPC fixed these names.
+    ENUM_ZERO_VALUE_SUFFIX:
+      - proto/grpc
+    SERVICE_SUFFIX:
+      - proto/grpc
 breaking:
   use:
     - FILE

@@ -25,7 +25,9 @@ std::vector<Dense> PartsOf(const Tensor& tensor) {
   return {sparse->keys(), sparse->values()};
 }
 
-absl::StatusOr<std::vector<PartSpec>> PartsOf(const v1::UploadHeader& header, const Shape& shape) {
+absl::StatusOr<std::vector<PartSpec>> PartsOf(const v1::UploadHeader& header) {
+  const Shape shape(header.shape().begin(), header.shape().end());
+  ABSL_RETURN_IF_ERROR(CheckShape(shape));
   ABSL_ASSIGN_OR_RETURN(const DType dtype, DecodeDType(header.dtype()));
   const int64_t nnz = header.nnz();
   if (header.layout() == v1::LAYOUT_UNSPECIFIED || header.layout() == v1::LAYOUT_DENSE) {
@@ -76,25 +78,30 @@ void DescribeUpload(const Tensor& tensor, v1::UploadHeader& header) {
 StreamWriter::StreamWriter(MemoryPool& pool, Shape shape, std::vector<Dense> parts, int64_t size)
     : pool_(&pool), shape_(std::move(shape)), parts_(std::move(parts)), size_(size) {}
 
-absl::StatusOr<StreamWriter> StreamWriter::Create(const v1::UploadHeader& header,
-                                                  MemoryPool& pool) {
-  Shape shape(header.shape().begin(), header.shape().end());
-  ABSL_RETURN_IF_ERROR(CheckShape(shape));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<PartSpec> specs, PartsOf(header, shape));
-  int64_t size = 0;
-  int64_t widened = 0;
+absl::StatusOr<int64_t> StreamWriter::MemoryNeeded(const v1::UploadHeader& header) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<PartSpec> specs, PartsOf(header));
+  int64_t bytes = 0;
   for (const PartSpec& spec : specs) {
     ABSL_RETURN_IF_ERROR(CheckDenseShape(spec.dtype, spec.shape));
-    size += ElementCount(spec.shape) * SizeOf(spec.dtype);
+    // Narrow indices are widened into a second buffer.
     const bool is_narrow_index = &spec != &specs.back() && SizeOf(spec.dtype) < 8;
-    if (is_narrow_index) widened += ElementCount(spec.shape) * SizeOf(DType::kInt64);
+    bytes += ElementCount(spec.shape) * (SizeOf(spec.dtype) + (is_narrow_index ? 8 : 0));
   }
-  ABSL_RETURN_IF_ERROR(pool.CheckCouldFit(size + widened));
+  return bytes;
+}
+
+absl::StatusOr<StreamWriter> StreamWriter::Create(const v1::UploadHeader& header,
+                                                  MemoryPool& pool) {
+  ABSL_ASSIGN_OR_RETURN(const int64_t memory, MemoryNeeded(header));
+  ABSL_RETURN_IF_ERROR(pool.CheckCouldFit(memory));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<PartSpec> specs, PartsOf(header));
   std::vector<Dense> parts;
+  int64_t size = 0;
   for (const PartSpec& spec : specs) {
     ABSL_ASSIGN_OR_RETURN(parts.emplace_back(), Dense::Allocate(pool, spec.dtype, spec.shape));
+    size += parts.back().size_bytes();
   }
-  return StreamWriter(pool, std::move(shape), std::move(parts), size);
+  return StreamWriter(pool, {header.shape().begin(), header.shape().end()}, std::move(parts), size);
 }
 
 absl::StatusOr<StreamWriter> StreamWriter::Create(const v1::Resident& header, MemoryPool& pool) {

@@ -28,6 +28,9 @@ void DescribeUpload(const Tensor& tensor, v1::UploadHeader& header);
 // Builds a tensor from its stream.
 class StreamWriter {
  public:
+  // Checks the header, and returns the most memory that building its tensor takes.
+  static absl::StatusOr<int64_t> MemoryNeeded(const v1::UploadHeader& header);
+
   // These check the header and allocate the whole tensor.
   static absl::StatusOr<StreamWriter> Create(const v1::UploadHeader& header, MemoryPool& pool);
   static absl::StatusOr<StreamWriter> Create(const v1::Resident& header, MemoryPool& pool);

@@ -1,0 +1,2 @@
+add_library(tensord_test_server STATIC test_server.cc)
+target_link_libraries(tensord_test_server PUBLIC tensord_server)

@@ -1,0 +1,41 @@
+#ifndef TENSORD_SERVER_JANITOR_H_
+#define TENSORD_SERVER_JANITOR_H_
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "kernels/core/memory_pool.h"
+#include "server/store/store.h"
+
+namespace tensord {
+
+// A thread that frees expired tensors and returns unused memory to the system. Once there is
+// nothing left to return, it sleeps until the next call or the next lease's end.
+class Janitor {
+ public:
+  // Free blocks stay in `pool` for `keep_free`.
+  Janitor(Store& store, MemoryPool& pool, std::chrono::milliseconds keep_free);
+  ~Janitor();
+
+  // Call at the end of each call. Cheap and thread-safe.
+  void NoteActivity();
+
+ private:
+  void Run();
+
+  Store& store_;
+  MemoryPool& pool_;
+  const std::chrono::milliseconds keep_free_;
+  std::atomic<bool> active_ = false;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_SERVER_JANITOR_H_

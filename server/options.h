@@ -1,0 +1,36 @@
+#ifndef TENSORD_SERVER_OPTIONS_H_
+#define TENSORD_SERVER_OPTIONS_H_
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "kernels/core/memory_pool.h"
+#include "kernels/cpu/cpu_backend.h"
+
+namespace tensord {
+
+// About 30 years: long enough to mean "never", and safe to add to a time.
+inline constexpr double kLongestLeaseSeconds = 1e9;
+
+struct ServerOptions {
+  // Each is HOST:PORT, where port 0 picks a free one, or unix:PATH.
+  std::vector<std::string> listen = {"localhost:50051"};
+  // Allows addresses other than loopback.
+  bool insecure = false;
+  CpuOptions cpu;
+  MemoryPool::Options memory;
+  double lease_seconds = 3600;
+  // The most calls that wait for a worker, in each class of cost.
+  size_t queue_limit = 1024;
+  // How long free memory is kept for reuse.
+  std::chrono::milliseconds keep_free = std::chrono::seconds(10);
+  // How long running calls get to finish when the server stops.
+  std::chrono::milliseconds grace = std::chrono::seconds(2);
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_SERVER_OPTIONS_H_

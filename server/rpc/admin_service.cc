@@ -1,0 +1,67 @@
+// AdminService.
+
+#include <chrono>
+
+#include "codec/tensor.h"
+#include "codec/transport.h"
+#include "kernels/ops/op.h"
+#include "server/rpc/services.h"
+#include "tensord/v1/admin_service.pb.h"
+
+namespace tensord {
+namespace {
+
+Task<> ListOps(Call& call) {
+  v1::ListOpsRequest request;
+  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
+  v1::ListOpsResponse response;
+  const google::protobuf::ServiceDescriptor& service = OpServiceDescriptor();
+  for (int i = 0; i < service.method_count(); ++i) {
+    const Op* op = FindOp(service.method(i)->name());
+    if (op == nullptr) continue;
+    v1::OpInfo& info = *response.add_ops();
+    info.set_name(op->name);
+    for (const DType dtype : kAllDTypes) {
+      if (op->dtypes.contains(dtype)) info.add_dtypes(EncodeDType(dtype));
+    }
+    info.add_devices(call.runtime().cpu->description().name);
+  }
+  call.Respond(response);
+  co_return absl::OkStatus();
+}
+
+void DescribeDevice(Backend& backend, v1::DeviceInfo& device) {
+  const MemoryPool::Stats memory = backend.pool().stats();
+  device.set_name(backend.description().name);
+  device.set_description(backend.description().hardware);
+  device.set_threads(backend.description().threads);
+  device.set_memory_limit_bytes(backend.pool().limit());
+  device.set_memory_used_bytes(memory.used);
+  device.set_memory_pooled_bytes(memory.pooled);
+  device.set_memory_peak_bytes(memory.peak_used);
+}
+
+Task<> Info(Call& call) {
+  v1::InfoRequest request;
+  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
+  Runtime& runtime = call.runtime();
+  const std::chrono::duration<double> uptime = std::chrono::steady_clock::now() - runtime.started;
+  v1::InfoResponse response;
+  response.set_version(TENSORD_VERSION);
+  response.set_resident_tensors(runtime.store.stats().tensors);
+  DescribeDevice(*runtime.cpu, *response.add_devices());
+  response.set_uptime_seconds(uptime.count());
+  response.set_max_request_bytes(kMaxRequestBytes);
+  response.set_default_lease_seconds(runtime.options.lease_seconds);
+  call.Respond(response);
+  co_return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddAdminService(Methods& methods) {
+  methods["/tensord.v1.AdminService/ListOps"] = {Method::Traffic::kControl, ListOps};
+  methods["/tensord.v1.AdminService/Info"] = {Method::Traffic::kControl, Info};
+}
+
+}  // namespace tensord

@@ -1,0 +1,70 @@
+#ifndef TENSORD_SERVER_RPC_FIELDS_H_
+#define TENSORD_SERVER_RPC_FIELDS_H_
+
+// The request and response fields that several services share.
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "codec/tensor.h"
+#include "codec/transport.h"
+#include "server/rpc/call.h"
+#include "tensord/v1/call.pb.h"
+
+namespace tensord {
+
+absl::Status CheckDevice(std::string_view device, const Runtime& runtime);
+
+absl::StatusOr<Store::Duration> DecodeLease(double seconds);
+
+// The `lease_seconds` of a message, or else the server's.
+template <typename Message>
+absl::StatusOr<Store::Duration> LeaseOf(const Message& message, const Runtime& runtime) {
+  return DecodeLease(message.has_lease_seconds() ? message.lease_seconds()
+                                                 : runtime.options.lease_seconds);
+}
+
+// The `if_version` of a message.
+template <typename Message>
+std::optional<int64_t> IfVersionOf(const Message& message) {
+  return message.has_if_version() ? std::optional(message.if_version()) : std::nullopt;
+}
+
+void DescribeRecord(const Store::Record& record, const Runtime& runtime, v1::Resident& message);
+
+// How a caller takes tensors inline.
+struct InlineFormat {
+  Encoding encoding;
+  int64_t max_bytes;
+
+  // From the `encoding` and `max_inline_bytes` of a message.
+  template <typename Message>
+  static absl::StatusOr<InlineFormat> Of(const Message& message, Encoding default_encoding) {
+    return Decode(
+        message.encoding(), default_encoding,
+        message.has_max_inline_bytes() ? message.max_inline_bytes() : kDefaultMaxInlineBytes);
+  }
+  static absl::StatusOr<InlineFormat> Decode(v1::Encoding encoding, Encoding default_encoding,
+                                             int64_t max_bytes);
+
+  // What the tensors take at least, known before their elements are.
+  int64_t LeastBytes(std::span<const Tensor> tensors) const;
+
+  // kResultNotInline. `remedy` is the alternative to raising the limit.
+  absl::Status TooLarge(int64_t bytes, std::string_view remedy) const;
+};
+
+// Moves the call to a thread that has time to encode `tensors`, and gives a charge for the memory
+// that number lists take meanwhile.
+Task<absl::StatusOr<std::shared_ptr<Buffer>>> PrepareToEncode(Call& call,
+                                                              std::span<const Tensor> tensors,
+                                                              Encoding encoding);
+
+}  // namespace tensord
+
+#endif  // TENSORD_SERVER_RPC_FIELDS_H_

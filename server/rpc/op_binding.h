@@ -1,0 +1,75 @@
+#ifndef TENSORD_SERVER_RPC_OP_BINDING_H_
+#define TENSORD_SERVER_RPC_OP_BINDING_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "codec/tensor.h"
+#include "kernels/ops/op.h"
+#include "tensord/v1/call.pb.h"
+
+namespace tensord {
+
+// The parameters of one request, apart from the message.
+struct OpArguments {
+  // A resident operand, whose place in `values` is still empty.
+  struct Reference {
+    std::string field;
+    std::string handle;
+    Operand* place;
+    bool overwritable;
+  };
+
+  std::vector<Argument> values;
+  std::vector<Reference> references;
+  // Of the first inline tensor.
+  std::optional<Encoding> encoding;
+  // The memory of the inline tensors.
+  int64_t inline_bytes = 0;
+};
+
+// Maps the fields of an op's request message to the parameters of its row. Thread-safe.
+class OpBinding {
+ public:
+  using Message = google::protobuf::Message;
+
+  // Fails unless the fields are the row's parameters, in order and of known types, then `options`.
+  static absl::StatusOr<OpBinding> Create(const Op& op, const google::protobuf::Descriptor& request);
+
+  const Op& op() const { return *op_; }
+  std::unique_ptr<Message> NewRequest() const;
+
+  v1::CallOptions TakeOptions(Message& request) const;
+  // Fills an empty `arguments`, which must not move afterwards.
+  absl::Status Decode(const Message& request, MemoryPool& pool, OpArguments& arguments) const;
+
+ private:
+  enum class Type : uint8_t { kTensor, kTensors, kScalar, kIntList, kInt, kDouble, kBool, kString };
+
+  struct Field {
+    const google::protobuf::FieldDescriptor* descriptor;
+    Type type;
+    Parameter::Role role;
+  };
+
+  OpBinding() = default;
+
+  static std::optional<Type> TypeOf(const google::protobuf::FieldDescriptor& field);
+  absl::Status DecodeField(const Message& request, const Field& field, MemoryPool& pool,
+                           OpArguments& arguments, Argument& value) const;
+
+  const Op* op_ = nullptr;
+  const Message* prototype_ = nullptr;
+  const google::protobuf::Reflection* reflection_ = nullptr;
+  std::vector<Field> fields_;
+  const google::protobuf::FieldDescriptor* options_ = nullptr;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_SERVER_RPC_OP_BINDING_H_

@@ -1,0 +1,227 @@
+// OpService: decode, claim the resident tensors, run stage by stage, deliver the results.
+
+#include <chrono>
+#include <memory>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "kernels/core/error.h"
+#include "kernels/ops/execution.h"
+#include "server/rpc/fields.h"
+#include "server/rpc/op_binding.h"
+#include "server/rpc/services.h"
+#include "tensord/v1/op_service.pb.h"
+
+namespace tensord {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Nothing else refers to the service's file, so the linker would leave it out.
+[[gnu::used]] const void* const kServiceFile = &descriptor_table_tensord_2fv1_2fop_5fservice_2eproto;
+
+constexpr std::string_view kKeepRemedy = "set options.keep and use Download";
+
+// Rough nanoseconds to store one result, for the scheduler.
+constexpr int64_t kKeepCost = 1000;
+
+absl::StatusOr<Priority> DecodePriority(v1::Priority priority) {
+  if (!v1::Priority_IsValid(priority)) {
+    return Error(Reason::kInvalidArgument, "unknown priority ", static_cast<int>(priority));
+  }
+  if (priority == v1::PRIORITY_HIGH) return Priority::kHigh;
+  return priority == v1::PRIORITY_LOW ? Priority::kLow : Priority::kNormal;
+}
+
+class OpCall {
+ public:
+  OpCall(Call& call, const OpBinding& binding)
+      : call_(call), runtime_(call.runtime()), binding_(binding) {}
+
+  Task<> Serve() {
+    std::unique_ptr<OpBinding::Message> request = binding_.NewRequest();
+    CO_RETURN_IF_ERROR(co_await call_.ReadRequest(*request));
+    CO_RETURN_IF_ERROR(Decode(std::move(request)));
+    CO_RETURN_IF_ERROR(co_await Compute());
+    // Results that went to `out` are in the response already.
+    if (options_.out().empty()) {
+      if (!keep_) {
+        CO_RETURN_IF_ERROR(co_await EncodeOutputs());
+      }
+      if (keep_) {
+        CO_RETURN_IF_ERROR(co_await KeepOutputs());
+      }
+    }
+    call_.Respond(result_);
+    co_return absl::OkStatus();
+  }
+
+ private:
+  // Takes the request, so that its bytes are freed before any result is made.
+  absl::Status Decode(std::unique_ptr<OpBinding::Message> request) {
+    options_ = binding_.TakeOptions(*request);
+    ABSL_RETURN_IF_ERROR(WithContext("options", DecodeOptions()));
+    ABSL_RETURN_IF_ERROR(binding_.Decode(*request, runtime_.pool, arguments_));
+    const absl::StatusOr<InlineFormat> format =
+        InlineFormat::Of(options_, arguments_.encoding.value_or(Encoding::kRaw));
+    if (format.ok()) format_ = *format;
+    return WithContext("options", format.status());
+  }
+
+  absl::Status DecodeOptions() {
+    ABSL_RETURN_IF_ERROR(CheckDevice(options_.device(), runtime_));
+    ABSL_ASSIGN_OR_RETURN(const Priority priority, DecodePriority(options_.priority()));
+    call_.set_priority(priority);
+    ABSL_ASSIGN_OR_RETURN(lease_, LeaseOf(options_, runtime_));
+    keep_ = options_.keep();
+    if (options_.handles().empty()) return absl::OkStatus();
+    if (!options_.out().empty() || !(keep_ || options_.keep_if_large())) {
+      return Error(Reason::kInvalidArgument,
+                   "handles names kept results, so it needs keep or keep_if_large, and no out");
+    }
+    handles_.assign(options_.handles().begin(), options_.handles().end());
+    return runtime_.store.CheckFree(handles_);
+  }
+
+  // Leaves the results in `outputs_`, or in the targets of `out`.
+  Task<> Compute() {
+    Claim claim(runtime_.store);
+    AddUses(claim);
+    if (!claim.empty()) {
+      CO_RETURN_IF_ERROR(co_await call_.Acquire(claim));
+    }
+    for (size_t i = 0; i < arguments_.references.size(); ++i) {
+      *arguments_.references[i].place = ToOperand(claim.TakeRead(i).tensor);
+    }
+    const Clock::time_point start = Clock::now() - call_.waited();
+    CO_RETURN_IF_ERROR(co_await RunStages(claim));
+    result_.set_device(runtime_.cpu->description().name);
+    result_.set_queue_nanos(call_.waited().count());
+    result_.set_compute_nanos((Clock::now() - call_.waited() - start).count());
+    // Even if the call is cancelled by now: a target may have been written in place.
+    if (!options_.out().empty()) claim.Commit(std::move(outputs_), Describer{*this});
+    co_return absl::OkStatus();
+  }
+
+  void AddUses(Claim& claim) const {
+    for (int i = 0; i < options_.out_size(); ++i) {
+      const v1::Target& target = options_.out(i);
+      claim.AddWrite({absl::StrCat("options.out[", i, "]"), target.handle(), IfVersionOf(target)});
+    }
+    for (const OpArguments::Reference& reference : arguments_.references) {
+      claim.AddRead({reference.field, reference.handle});
+      if (reference.overwritable && !options_.out().empty() &&
+          reference.handle == options_.out(0).handle()) {
+        claim.RequestOverwrite();
+      }
+    }
+  }
+
+  Task<> RunStages(const Claim& claim) {
+    Execution execution(binding_.op(), std::move(arguments_.values), claim.may_overwrite());
+    int64_t memory = arguments_.inline_bytes;
+    while (!execution.done()) {
+      CO_RETURN_IF_ERROR(execution.Plan());
+      memory = SaturatingAdd(memory, execution.memory_bytes());
+      call_.set_memory_needed(memory);
+      CO_RETURN_IF_ERROR(runtime_.pool.CheckCouldFit(memory));
+      if (const std::vector<Tensor>* planned = execution.planned_outputs()) {
+        CO_RETURN_IF_ERROR(CheckDestination(*planned, claim));
+      }
+      CO_RETURN_IF_ERROR(co_await call_.MakeTimeFor(execution.cost()));
+      CO_RETURN_IF_ERROR(execution.Run(runtime_.backend(), call_.cancellation()));
+    }
+    outputs_ = execution.TakeOutputs();
+    co_return absl::OkStatus();
+  }
+
+  // Refuses, before they are computed, results that would have nowhere to go.
+  absl::Status CheckDestination(const std::vector<Tensor>& planned, const Claim& claim) {
+    if (!options_.out().empty()) return claim.CheckWrites(planned);
+    if (!handles_.empty() && handles_.size() != planned.size()) {
+      return Error(Reason::kInvalidArgument, "options.handles has ", handles_.size(),
+                   " handles, but there are ", planned.size(), " results; give one for each");
+    }
+    return keep_ ? absl::OkStatus() : CheckInlineSize(format_.LeastBytes(planned));
+  }
+
+  absl::Status CheckInlineSize(int64_t bytes) {
+    if (bytes <= format_.max_bytes) return absl::OkStatus();
+    keep_ = options_.keep_if_large();
+    return keep_ ? absl::OkStatus() : format_.TooLarge(bytes, kKeepRemedy);
+  }
+
+  // Sets `keep_` instead, if they turn out too large.
+  Task<> EncodeOutputs() {
+    CO_ASSIGN_OR_RETURN(list_charge_, co_await PrepareToEncode(call_, outputs_, format_.encoding));
+    for (const Tensor& output : outputs_) {
+      EncodeTensor(output, format_.encoding, *result_.add_outputs());
+    }
+    co_return CheckInlineSize(static_cast<int64_t>(result_.ByteSizeLong()));
+  }
+
+  Task<> KeepOutputs() {
+    result_.clear_outputs();
+    CO_RETURN_IF_ERROR(co_await call_.MakeTimeFor(std::ssize(outputs_) * kKeepCost));
+    CO_ASSIGN_OR_RETURN(Store::Receipt receipt, runtime_.store.Insert(std::move(outputs_), handles_,
+                                                                      lease_, Describer{*this}));
+    // A client with gRPC's default limit would drop this response, and so lose the handles.
+    const auto bytes = static_cast<int64_t>(result_.ByteSizeLong());
+    if (!options_.has_max_inline_bytes() && bytes > format_.max_bytes) {
+      runtime_.store.Discard(receipt);
+      co_return format_.TooLarge(bytes, "ask for fewer results");
+    }
+    call_.DiscardIfCancelled(std::move(receipt));
+    co_return absl::OkStatus();
+  }
+
+  // Adds a resident tensor to the response.
+  struct Describer {
+    void operator()(const Store::Record& record) const {
+      DescribeRecord(record, call.runtime_, *call.result_.add_outputs()->mutable_resident());
+    }
+
+    OpCall& call;
+  };
+
+  Call& call_;
+  Runtime& runtime_;
+  const OpBinding& binding_;
+
+  v1::CallOptions options_;
+  Store::Duration lease_{};
+  std::vector<std::string> handles_;
+  InlineFormat format_{};
+  bool keep_ = false;
+
+  OpArguments arguments_;
+  std::vector<Tensor> outputs_;
+  std::shared_ptr<Buffer> list_charge_;
+  v1::OpResult result_;
+};
+
+Task<> ServeOp(Call& call, const OpBinding& binding) {
+  OpCall op_call(call, binding);
+  co_return co_await op_call.Serve();
+}
+
+}  // namespace
+
+const google::protobuf::ServiceDescriptor& OpServiceDescriptor() {
+  return *google::protobuf::DescriptorPool::generated_pool()->FindServiceByName("tensord.v1.OpService");
+}
+
+absl::Status AddOpService(Methods& methods) {
+  const google::protobuf::ServiceDescriptor& service = OpServiceDescriptor();
+  for (const Op& op : AllOps()) {
+    const google::protobuf::MethodDescriptor* rpc = service.FindMethodByName(op.name);
+    if (rpc == nullptr) return absl::InternalError(absl::StrCat(op.name, " has a row but no RPC"));
+    ABSL_ASSIGN_OR_RETURN(OpBinding binding, OpBinding::Create(op, *rpc->input_type()));
+    methods[absl::StrCat("/", service.full_name(), "/", op.name)] = {
+        Method::Traffic::kTensors,
+        [binding = std::move(binding)](Call& call) { return ServeOp(call, binding); }};
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tensord

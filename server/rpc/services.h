@@ -1,0 +1,24 @@
+#ifndef TENSORD_SERVER_RPC_SERVICES_H_
+#define TENSORD_SERVER_RPC_SERVICES_H_
+
+#include "absl/status/status.h"
+#include "server/rpc/call.h"
+
+namespace google::protobuf {
+class ServiceDescriptor;
+}  // namespace google::protobuf
+
+namespace tensord {
+
+const google::protobuf::ServiceDescriptor& OpServiceDescriptor();
+
+// Fails if an op's row does not match its request message.
+absl::Status AddOpService(Methods& methods);
+void AddTensorService(Methods& methods);
+void AddAdminService(Methods& methods);
+// Health and reflection.
+void AddStandardServices(Methods& methods);
+
+}  // namespace tensord
+
+#endif  // TENSORD_SERVER_RPC_SERVICES_H_

@@ -1,0 +1,237 @@
+// TensorService.
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "codec/stream.h"
+#include "kernels/core/error.h"
+#include "server/rpc/fields.h"
+#include "server/rpc/services.h"
+#include "tensord/v1/tensor_service.pb.h"
+
+namespace tensord {
+namespace {
+
+constexpr int kLargestPage = 1000;
+
+// Rough nanoseconds, for the scheduler.
+constexpr int64_t kHandleCost = 500;
+constexpr int64_t kIndexBytesCheckedPerNanosecond = 4;
+constexpr int64_t kBytesMappedPerNanosecond = 256;
+
+std::span<const std::string> ChosenHandles(const v1::StoreOptions& options) {
+  return {&options.handle(), options.handle().empty() ? 0U : 1U};
+}
+
+// Finds the faults that need no tensor, so that a long upload is not refused only at its end.
+absl::Status CheckStoreOptions(const v1::StoreOptions& options, Runtime& runtime) {
+  ABSL_RETURN_IF_ERROR(CheckDevice(options.device(), runtime));
+  ABSL_RETURN_IF_ERROR(LeaseOf(options, runtime).status());
+  if (!options.has_out()) return runtime.store.CheckFree(ChosenHandles(options));
+  if (!options.handle().empty()) return Error(Reason::kInvalidArgument, "set handle or out, not both");
+  return runtime.store.Describe(options.out().handle(), [](const Store::Record&) {});
+}
+
+// Stores a tensor, and responds with its description.
+Task<> StoreTensor(Call& call, Tensor tensor, const v1::StoreOptions& options) {
+  Runtime& runtime = call.runtime();
+  std::vector<Tensor> tensors;
+  tensors.push_back(std::move(tensor));
+  v1::Resident response;
+  const auto describe = [&](const Store::Record& record) { DescribeRecord(record, runtime, response); };
+  if (options.has_out()) {
+    Claim claim(runtime.store);
+    claim.AddWrite({"options.out", options.out().handle(), IfVersionOf(options.out())});
+    CO_RETURN_IF_ERROR(co_await call.Acquire(claim));
+    CO_RETURN_IF_ERROR(claim.CheckWrites(tensors));
+    claim.Commit(std::move(tensors), describe);
+  } else {
+    CO_ASSIGN_OR_RETURN(const Store::Duration lease, LeaseOf(options, runtime));
+    CO_ASSIGN_OR_RETURN(
+        Store::Receipt receipt,
+        runtime.store.Insert(std::move(tensors), ChosenHandles(options), lease, describe));
+    call.DiscardIfCancelled(std::move(receipt));
+  }
+  call.Respond(response);
+  co_return absl::OkStatus();
+}
+
+// One version of a tensor. While it lives, writers copy the tensor instead of waiting.
+struct Snapshot {
+  Store::Record record;
+  Store::Receipt receipt;
+};
+
+Task<absl::StatusOr<Snapshot>> TakeSnapshot(Call& call, const std::string& handle,
+                                            std::optional<int64_t> if_version) {
+  Claim claim(call.runtime().store);
+  claim.AddRead({"handle", handle, if_version});
+  CO_RETURN_IF_ERROR(co_await call.Acquire(claim));
+  co_return Snapshot{claim.TakeRead(0), claim.ReceiptOfRead(0)};
+}
+
+Task<> Put(Call& call) {
+  v1::PutRequest request;
+  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
+  CO_RETURN_IF_ERROR(WithContext("options", CheckStoreOptions(request.options(), call.runtime())));
+  absl::StatusOr<Tensor> tensor = DecodeTensor(request.tensor(), call.runtime().pool);
+  CO_RETURN_IF_ERROR(AtField("tensor", tensor.status()));
+  request.clear_tensor();
+  co_return co_await StoreTensor(call, *std::move(tensor), request.options());
+}
+
+Task<> Get(Call& call) {
+  constexpr std::string_view kRemedy = "use Download";
+  v1::GetRequest request;
+  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
+  CO_ASSIGN_OR_RETURN(const InlineFormat format, InlineFormat::Of(request, Encoding::kRaw));
+  CO_ASSIGN_OR_RETURN(const Snapshot snapshot, co_await TakeSnapshot(call, request.handle(), {}));
+  const std::span<const Tensor> tensors(&snapshot.record.tensor, 1);
+  const int64_t least = format.LeastBytes(tensors);
+  if (least > format.max_bytes) co_return format.TooLarge(least, kRemedy);
+  CO_ASSIGN_OR_RETURN(const auto charge, co_await PrepareToEncode(call, tensors, format.encoding));
+  v1::Tensor response;
+  EncodeTensor(tensors[0], format.encoding, response);
+  const auto bytes = static_cast<int64_t>(response.ByteSizeLong());
+  if (bytes > format.max_bytes) co_return format.TooLarge(bytes, kRemedy);
+  call.Respond(response);
+  co_return absl::OkStatus();
+}
+
+Task<> Upload(Call& call) {
+  v1::UploadRequest message;
+  CO_RETURN_IF_ERROR(co_await call.ReadRequest(message));
+  if (!message.has_header()) {
+    co_return Error(Reason::kInvalidArgument, "the first message must have a header");
+  }
+  const v1::UploadHeader header = std::move(*message.mutable_header());
+  message.clear_header();
+  CO_RETURN_IF_ERROR(WithContext("options", CheckStoreOptions(header.options(), call.runtime())));
+  const absl::StatusOr<int64_t> memory = StreamWriter::MemoryNeeded(header);
+  CO_RETURN_IF_ERROR(AtField("header", memory.status()));
+  call.set_memory_needed(*memory);
+  // Making room may unmap as many pooled bytes.
+  CO_RETURN_IF_ERROR(call.runtime().pool.CheckCouldFit(*memory));
+  CO_RETURN_IF_ERROR(co_await call.MakeTimeFor(*memory / kBytesMappedPerNanosecond));
+  CO_ASSIGN_OR_RETURN(StreamWriter writer, StreamWriter::Create(header, call.runtime().pool));
+  for (bool more = true; more;) {
+    if (message.has_header()) {
+      co_return Error(Reason::kInvalidArgument, "only the first message may have a header");
+    }
+    CO_RETURN_IF_ERROR(writer.Append(message.data()));
+    message.Clear();
+    CO_ASSIGN_OR_RETURN(more, co_await call.Read(message));
+  }
+  const bool is_sparse = header.layout() == v1::LAYOUT_COO || header.layout() == v1::LAYOUT_CSR;
+  CO_RETURN_IF_ERROR(
+      co_await call.MakeTimeFor(is_sparse ? *memory / kIndexBytesCheckedPerNanosecond : 0));
+  CO_ASSIGN_OR_RETURN(Tensor tensor, std::move(writer).Finish());
+  co_return co_await StoreTensor(call, std::move(tensor), header.options());
+}
+
+absl::StatusOr<StreamReader> ReadRange(const Tensor& tensor, const v1::DownloadRequest& request) {
+  const int64_t size = SizeBytes(tensor);
+  const int64_t offset = request.offset();
+  if (offset < 0 || offset > size) {
+    return Error(Reason::kInvalidArgument, "offset ", offset, " is outside the tensor's ", size,
+                 " bytes");
+  }
+  const int64_t length = request.has_length() ? request.length() : size - offset;
+  if (length < 0 || length > size - offset) {
+    return Error(Reason::kInvalidArgument, "length ", length, " from offset ", offset,
+                 " is outside the tensor's ", size, " bytes");
+  }
+  return StreamReader(tensor, offset, length);
+}
+
+Task<> Download(Call& call) {
+  v1::DownloadRequest request;
+  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
+  CO_ASSIGN_OR_RETURN(const Snapshot snapshot,
+                      co_await TakeSnapshot(call, request.handle(), IfVersionOf(request)));
+  CO_ASSIGN_OR_RETURN(StreamReader reader, ReadRange(snapshot.record.tensor, request));
+  v1::DownloadResponse message;
+  DescribeRecord(snapshot.record, call.runtime(), *message.mutable_header());
+  do {
+    message.set_data(reader.Next());
+    CO_RETURN_IF_ERROR(co_await call.Write(message));
+    message.Clear();
+  } while (reader.remaining() > 0);
+  if (request.release()) call.runtime().store.Discard(snapshot.receipt);
+  co_return absl::OkStatus();
+}
+
+Task<> Describe(Call& call) {
+  v1::DescribeRequest request;
+  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
+  v1::Resident response;
+  CO_RETURN_IF_ERROR(call.runtime().store.Describe(request.handle(), [&](const Store::Record& record) {
+    DescribeRecord(record, call.runtime(), response);
+  }));
+  call.Respond(response);
+  co_return absl::OkStatus();
+}
+
+Task<> List(Call& call) {
+  v1::ListRequest request;
+  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
+  const int size = request.page_size();
+  if (size < 0) co_return Error(Reason::kInvalidArgument, "page_size is ", size, ", which is negative");
+  v1::ListResponse response;
+  const bool more = call.runtime().store.List(
+      request.page_token(), size == 0 ? kLargestPage : std::min(size, kLargestPage),
+      [&](const Store::Record& record) {
+        DescribeRecord(record, call.runtime(), *response.add_tensors());
+      });
+  if (more) response.set_next_page_token(response.tensors().rbegin()->handle());
+  call.Respond(response);
+  co_return absl::OkStatus();
+}
+
+Task<> Renew(Call& call) {
+  v1::RenewRequest request;
+  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
+  std::optional<Store::Duration> lease;
+  if (request.has_lease_seconds()) {
+    CO_ASSIGN_OR_RETURN(lease, DecodeLease(request.lease_seconds()));
+  }
+  CO_RETURN_IF_ERROR(co_await call.MakeTimeFor(request.handles_size() * kHandleCost));
+  v1::RenewResponse response;
+  for (const std::string& handle : request.handles()) {
+    if (!call.runtime().store.Renew(handle, lease)) response.add_missing(handle);
+  }
+  call.Respond(response);
+  co_return absl::OkStatus();
+}
+
+Task<> Release(Call& call) {
+  v1::ReleaseRequest request;
+  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
+  CO_RETURN_IF_ERROR(co_await call.MakeTimeFor(request.handles_size() * kHandleCost));
+  v1::ReleaseResponse response;
+  for (const std::string& handle : request.handles()) {
+    if (!call.runtime().store.Release(handle)) response.add_missing(handle);
+  }
+  call.Respond(response);
+  co_return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddTensorService(Methods& methods) {
+  using enum Method::Traffic;
+  const std::string service = "/tensord.v1.TensorService/";
+  methods[service + "Put"] = {kTensors, Put};
+  methods[service + "Get"] = {kTensors, Get};
+  methods[service + "Upload"] = {kTensorStream, Upload};
+  methods[service + "Download"] = {kTensorStream, Download};
+  methods[service + "Describe"] = {kControl, Describe};
+  methods[service + "List"] = {kControl, List};
+  methods[service + "Renew"] = {kControl, Renew};
+  methods[service + "Release"] = {kControl, Release};
+}
+
+}  // namespace tensord

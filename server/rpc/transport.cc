@@ -1,0 +1,285 @@
+// The one file of the server that sees gRPC.
+
+#include "server/rpc/transport.h"
+
+#include <google/protobuf/message.h>
+#include <grpcpp/generic/async_generic_service.h>
+#include <grpcpp/impl/proto_utils.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "codec/status.h"
+#include "codec/transport.h"
+#include "kernels/core/error.h"
+
+namespace tensord {
+namespace {
+
+// One RPC thread keeps about this many workers' callers served.
+constexpr int kWorkersPerRpcThread = 4;
+constexpr int kMostRpcThreads = 16;
+
+// Each RPC thread keeps between these many accepts pending. It tops them up after a call ends, when
+// no client is waiting for it, unless they run low.
+constexpr int kFewestAccepts = 4;
+constexpr int kMostAccepts = 16;
+
+// Below this, sharing a slice costs more than copying it.
+constexpr size_t kSmallestShared = 512;
+
+// The tag of an operation on a completion queue.
+class Event {
+ public:
+  virtual void Complete(bool ok) = 0;
+
+ protected:
+  ~Event() = default;
+};
+
+// `co_await Operation(start)` calls start(tag), and continues on the call's RPC thread with the
+// operation's success.
+template <typename Start>
+class Operation final : public Event, public std::suspend_always {
+ public:
+  explicit Operation(Start start) : start_(std::move(start)) {}
+
+  void await_suspend(std::coroutine_handle<> waiter) {
+    waiter_ = waiter;
+    start_(static_cast<Event*>(this));
+  }
+  bool await_resume() const { return ok_; }
+
+  void Complete(bool ok) override {
+    ok_ = ok;
+    waiter_.resume();
+  }
+
+ private:
+  Start start_;
+  std::coroutine_handle<> waiter_;
+  bool ok_ = false;
+};
+
+absl::Cord ToCord(const grpc::ByteBuffer& buffer) {
+  absl::Cord cord;
+  std::vector<grpc::Slice> slices;
+  if (!buffer.Dump(&slices).ok()) return cord;
+  for (grpc::Slice& slice : slices) {
+    const std::string_view bytes(reinterpret_cast<const char*>(slice.begin()), slice.size());
+    if (bytes.size() < kSmallestShared) {
+      cord.Append(bytes);
+    } else {
+      cord.Append(absl::MakeCordFromExternal(bytes, [owner = std::move(slice)] {}));
+    }
+  }
+  return cord;
+}
+
+// The message must be under 2 GiB.
+grpc::ByteBuffer Serialize(const Call::Message& message) {
+  grpc::ByteBuffer buffer;
+  bool owned = false;
+  std::ignore = grpc::GenericSerialize<grpc::ProtoBufferWriter, Call::Message>(message, &buffer, &owned);
+  return buffer;
+}
+
+// All of its events arrive on one RPC thread. As an Event, it hears that the RPC is over.
+class GrpcCall final : public Call, private Event {
+ public:
+  explicit GrpcCall(Runtime& runtime) : Call(runtime), stream_(&context_) {
+    context_.AsyncNotifyWhenDone(static_cast<Event*>(this));
+  }
+
+  // Gives false when the server has stopped.
+  auto Accept(grpc::AsyncGenericService& service, grpc::ServerCompletionQueue& queue) {
+    return Operation([&](void* tag) { service.RequestCall(&context_, &stream_, &queue, &queue, tag); });
+  }
+
+  Task<> Dispatch(const Methods& methods) {
+    const std::string_view path = context_.method();
+    const auto found = methods.find(path);
+    if (found == methods.end()) {
+      co_return absl::UnimplementedError(absl::StrCat(
+          "unknown method ", Quoted(path), "; AdminService/ListOps lists this server's ops"));
+    }
+    co_return co_await Serve(path.substr(path.rfind('/') + 1), found->second);
+  }
+
+  Task<> Finish(const absl::Status& status) {
+    co_await Operation([&](void* tag) {
+      if (status.ok() && response_.Valid()) {
+        stream_.WriteAndFinish(response_, {}, grpc::Status::OK, tag);
+      } else {
+        stream_.Finish(ToGrpcStatus(status), tag);
+      }
+    });
+    response_.Clear();
+    co_await Over();
+    Conclude();
+    co_return absl::OkStatus();
+  }
+
+  Task<> Write(const Message& message) override {
+    const grpc::ByteBuffer buffer = Serialize(message);
+    const bool sent = co_await Operation([&](void* tag) { stream_.Write(buffer, tag); });
+    co_return sent ? absl::OkStatus() : CallCancelled();
+  }
+
+  void Respond(const Message& response) override {
+    grpc::ByteBuffer buffer = Serialize(response);
+    response_.Swap(&buffer);
+  }
+
+  Task<> WaitUntilCancelled() override {
+    co_await Over();
+    co_return CallCancelled();
+  }
+
+ private:
+  Task<absl::StatusOr<bool>> ReadBytes(absl::Cord& bytes) override {
+    grpc::ByteBuffer buffer;
+    const bool read = co_await Operation([&](void* tag) { stream_.Read(&buffer, tag); });
+    if (cancellation().cancelled()) co_return CallCancelled();
+    if (read) bytes = ToCord(buffer);
+    co_return read;
+  }
+
+  // Only on the RPC thread.
+  struct OverAwaiter {
+    bool await_ready() const { return call.over_; }
+    void await_suspend(std::coroutine_handle<> waiter) { call.waiter_ = waiter; }
+    void await_resume() const {}
+
+    GrpcCall& call;
+  };
+  OverAwaiter Over() { return {*this}; }
+
+  void Complete(bool /*ok*/) override {
+    over_ = true;
+    if (context_.IsCancelled()) Cancel();
+    if (waiter_) std::exchange(waiter_, nullptr).resume();
+  }
+
+  grpc::GenericServerContext context_;
+  grpc::GenericServerAsyncReaderWriter stream_;
+  grpc::ByteBuffer response_;
+  bool over_ = false;
+  std::coroutine_handle<> waiter_;
+};
+
+class GrpcTransport final : public Transport {
+ public:
+  GrpcTransport(Runtime& runtime, Methods methods)
+      : runtime_(runtime), methods_(std::move(methods)) {}
+
+  absl::Status Start(std::span<const std::string> endpoints) {
+    grpc::ServerBuilder builder;
+    for (const std::string& endpoint : endpoints) {
+      builder.AddListeningPort(endpoint, grpc::InsecureServerCredentials());
+    }
+    // Or two servers would share a port in silence.
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    for (const auto& [name, value] : ChannelTuning()) builder.AddChannelArgument(name, value);
+    builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
+    builder.RegisterAsyncGenericService(&service_);
+    pollers_.resize(
+        std::clamp(runtime_.options.cpu.threads / kWorkersPerRpcThread, 1, kMostRpcThreads));
+    for (Poller& poller : pollers_) poller.queue = builder.AddCompletionQueue();
+    server_ = builder.BuildAndStart();
+    if (server_ == nullptr) {
+      return absl::UnavailableError(absl::StrCat("cannot listen on ", absl::StrJoin(endpoints, " and "),
+                                                 "; set GRPC_VERBOSITY=ERROR to see why"));
+    }
+    for (Poller& poller : pollers_) {
+      PostAccepts(poller, kMostAccepts);
+      poller.thread = std::thread(Poll, poller.queue.get());
+    }
+    return absl::OkStatus();
+  }
+
+  ~GrpcTransport() override {
+    using std::chrono::steady_clock;
+    const auto pause = [] { std::this_thread::sleep_for(std::chrono::milliseconds(2)); };
+    stopping_ = true;
+    // gRPC's own grace period would also wait for idle clients and for health watchers.
+    const steady_clock::time_point deadline = steady_clock::now() + runtime_.options.grace;
+    while (runtime_.workload.active() > 0 && steady_clock::now() < deadline) pause();
+    if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now() + kFlushTime);
+    // A queue may shut down only when no call will start another operation on it.
+    while (live_calls_ > 0) pause();
+    for (Poller& poller : pollers_) {
+      poller.queue->Shutdown();
+      if (poller.thread.joinable()) poller.thread.join();
+    }
+  }
+
+ private:
+  // For the last responses to leave.
+  static constexpr std::chrono::milliseconds kFlushTime{50};
+
+  struct Poller {
+    std::unique_ptr<grpc::ServerCompletionQueue> queue;
+    std::thread thread;
+    int accepts = 0;
+  };
+
+  static void Poll(grpc::CompletionQueue* queue) {
+    pthread_setname_np(pthread_self(), "tensord-rpc");
+    void* tag = nullptr;
+    for (bool ok = false; queue->Next(&tag, &ok);) static_cast<Event*>(tag)->Complete(ok);
+  }
+
+  void PostAccepts(Poller& poller, int count) {
+    while (poller.accepts < count) {
+      ++poller.accepts;
+      ++live_calls_;
+      ServeOneCall(poller);
+    }
+  }
+
+  // Past its first suspension, it touches `poller` only on that poller's thread.
+  Detached ServeOneCall(Poller& poller) {
+    if (GrpcCall call(runtime_); co_await call.Accept(service_, *poller.queue)) {
+      --poller.accepts;
+      PostAccepts(poller, kFewestAccepts);
+      absl::Status status;
+      if (stopping_) {
+        status = absl::UnavailableError("the server is stopping");
+      } else {
+        status = co_await call.Dispatch(methods_);
+      }
+      std::ignore = co_await call.Finish(status);
+      PostAccepts(poller, kMostAccepts);
+    }
+    --live_calls_;
+  }
+
+  Runtime& runtime_;
+  const Methods methods_;
+  std::atomic<bool> stopping_ = false;
+  // Pending accepts included.
+  std::atomic<int64_t> live_calls_ = 0;
+  grpc::AsyncGenericService service_;
+  std::vector<Poller> pollers_;
+  std::unique_ptr<grpc::Server> server_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Transport>> StartTransport(Runtime& runtime, Methods methods,
+                                                          std::span<const std::string> endpoints) {
+  auto transport = std::make_unique<GrpcTransport>(runtime, std::move(methods));
+  if (absl::Status status = transport->Start(endpoints); !status.ok()) return status;
+  return transport;
+}
+
+}  // namespace tensord

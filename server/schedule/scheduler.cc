@@ -1,0 +1,112 @@
+#include "server/schedule/scheduler.h"
+
+#include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+namespace tensord {
+namespace {
+
+constexpr int64_t kShortCost = 2'000'000;
+constexpr int64_t kMediumCost = 100'000'000;
+
+// So that RPC threads preempt runners, and the oneTBB workers that inherit this from them.
+constexpr int kNiceness = 10;
+
+thread_local std::optional<size_t> current_lane;
+
+size_t LaneFor(int64_t cost) {
+  if (cost <= kShortCost) return 0;
+  return cost <= kMediumCost ? 1 : 2;
+}
+
+}  // namespace
+
+Scheduler::~Scheduler() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  for (Lane& lane : lanes_) {
+    lane.wake.notify_all();
+    for (std::thread& runner : lane.runners) runner.join();
+  }
+}
+
+bool Scheduler::MayRunHere(int64_t cost) const {
+  return current_lane ? LaneFor(cost) <= *current_lane : cost <= options_.inline_cost;
+}
+
+bool Scheduler::OnRunner() { return current_lane.has_value(); }
+
+bool Scheduler::Submit(Job job) {
+  size_t lane_index = LaneFor(job.cost);
+  {
+    const std::scoped_lock lock(mutex_);
+    if (job.cancellation->cancelled()) {
+      lane_index = 0;
+      job.priority = Priority::kHigh;
+    } else if (!job.must_run && lanes_[lane_index].waiting >= options_.queue_limit) {
+      return false;
+    }
+    Enqueue(lane_index, std::move(job));
+  }
+  lanes_[lane_index].wake.notify_one();
+  return true;
+}
+
+void Scheduler::ExpediteCancelled() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Job> cancelled;
+  for (Lane& lane : lanes_) {
+    for (std::deque<Job>& queue : lane.queues) {
+      for (Job& job : queue) {
+        if (job.cancellation->cancelled()) cancelled.push_back(std::exchange(job, {}));
+      }
+      lane.waiting -= std::erase_if(queue, [](const Job& job) { return job.run == nullptr; });
+    }
+  }
+  for (Job& job : cancelled) {
+    job.priority = Priority::kHigh;
+    Enqueue(0, std::move(job));
+    lanes_[0].wake.notify_one();
+  }
+}
+
+void Scheduler::Enqueue(size_t lane_index, Job job) {
+  Lane& lane = lanes_[lane_index];
+  lane.queues[static_cast<size_t>(job.priority)].push_back(std::move(job));
+  ++lane.waiting;
+  if (lane.waiting > lane.idle_runners && std::ssize(lane.runners) < options_.runners) {
+    lane.runners.emplace_back(&Scheduler::RunJobs, this, lane_index);
+    ++lane.idle_runners;
+  }
+}
+
+void Scheduler::RunJobs(size_t lane_index) {
+  current_lane = lane_index;
+  pthread_setname_np(pthread_self(), "tensord-runner");
+  // On Linux, niceness belongs to the thread. A runner may have inherited it from another.
+  setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, getpid()) + kNiceness);
+  Lane& lane = lanes_[lane_index];
+  std::unique_lock lock(mutex_);
+  while (true) {
+    lane.wake.wait(lock, [&] { return lane.waiting > 0 || stopping_; });
+    if (lane.waiting == 0) return;
+    std::deque<Job>& queue = *std::ranges::find_if_not(lane.queues, &std::deque<Job>::empty);
+    absl::AnyInvocable<void()> run = std::move(queue.front().run);
+    queue.pop_front();
+    --lane.waiting;
+    --lane.idle_runners;
+    lock.unlock();
+    std::exchange(run, nullptr)();
+    lock.lock();
+    ++lane.idle_runners;
+  }
+}
+
+}  // namespace tensord

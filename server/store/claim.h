@@ -1,0 +1,99 @@
+#ifndef TENSORD_SERVER_STORE_CLAIM_H_
+#define TENSORD_SERVER_STORE_CLAIM_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/status/status.h"
+#include "kernels/core/cancellation.h"
+#include "server/store/store.h"
+
+namespace tensord {
+
+// One call's hold on the resident tensors that it reads and writes, until it is destroyed.
+//
+// A claim is granted whole or waits whole, and never overtakes an earlier one that it conflicts
+// with, so claims neither deadlock nor starve. Writers of a tensor take turns. Readers go on beside
+// a writer and see the old value, unless it writes in place: then it excludes them.
+//
+// Not thread-safe, and it must not be destroyed while it waits.
+class Claim {
+ public:
+  struct Use {
+    // What errors call it, such as "tensors[2]".
+    std::string field;
+    std::string handle;
+    std::optional<int64_t> if_version;
+  };
+
+  explicit Claim(Store& store) : store_(store) {}
+  Claim(const Claim&) = delete;
+  Claim& operator=(const Claim&) = delete;
+  ~Claim();
+
+  void AddRead(Use use) { reads_.push_back({std::move(use)}); }
+  void AddWrite(Use use) { writes_.push_back({std::move(use)}); }
+  // Asks to write the first target in place.
+  void RequestOverwrite() { overwrite_ = true; }
+  bool empty() const { return reads_.empty() && writes_.empty(); }
+  size_t write_count() const { return writes_.size(); }
+
+  // Returns true if the claim was granted or refused at once. Otherwise `wake` runs when it is,
+  // on any thread and perhaps before this returns.
+  bool Acquire(const Cancellation& cancellation, absl::AnyInvocable<void()> wake);
+  // Why it was refused, if it was.
+  const absl::Status& status() const { return status_; }
+
+  // The rest needs a granted claim.
+
+  // Hands over the value of the i-th read.
+  Store::Record TakeRead(size_t i) { return std::move(reads_[i].value); }
+
+  // Whether the first target's buffer has no other owner, nor any reader until the claim ends.
+  bool may_overwrite() const { return overwrite_; }
+
+  // Fails unless `values` can replace the targets, one each.
+  absl::Status CheckWrites(std::span<const Tensor> values) const;
+  // Replaces all targets at once, with values that passed CheckWrites.
+  void Commit(std::vector<Tensor> values, Store::Visitor written);
+
+  // Names the tensor of the i-th read, for Store::Discard.
+  Store::Receipt ReceiptOfRead(size_t i) const { return {reads_[i].entry}; }
+
+ private:
+  friend class Store;
+
+  struct Slot {
+    Use use;
+    std::shared_ptr<Store::Entry> entry;
+    Store::Record value;
+  };
+
+  // These need the store's lock.
+  absl::Status FindEntries(Store::Time now);
+  bool ConflictsWith(Store::Entry::Users Store::Entry::* users) const;
+  absl::Status CheckEntries() const;
+  bool TrySettle(Store::Time now);
+  void Count(Store::Entry::Users Store::Entry::* users, int change);
+  void RenewLeases(Store::Time now);
+
+  Store& store_;
+  std::vector<Slot> reads_;
+  std::vector<Slot> writes_;
+  bool overwrite_ = false;
+  bool granted_ = false;
+  absl::Status status_;
+  const Cancellation* cancellation_ = nullptr;
+  absl::AnyInvocable<void()> wake_;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_SERVER_STORE_CLAIM_H_

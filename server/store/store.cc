@@ -1,0 +1,181 @@
+#include "server/store/store.h"
+
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/status_macros.h"
+#include "kernels/core/error.h"
+#include "server/store/claim.h"
+#include "server/store/handle.h"
+
+namespace tensord {
+namespace {
+
+// About what an entry and its index nodes take, so that a flood of empty tensors meets the limit.
+constexpr int64_t kEntryBytes = 768;
+
+bool InUse(const Store::Entry& entry) { return entry.holding.any() || entry.waiting.any(); }
+
+}  // namespace
+
+Store::Store(MemoryPool& pool, Clock clock) : pool_(pool), clock_(std::move(clock)) {}
+
+Store::~Store() = default;
+
+std::shared_ptr<Store::Entry> Store::Find(std::string_view handle, Time now) {
+  const auto found = entries_.find(handle);
+  if (found == entries_.end()) return nullptr;
+  if (found->second->expiry > now || InUse(*found->second)) return found->second;
+  Remove(*found->second);
+  return nullptr;
+}
+
+void Store::Remove(Entry& entry) {
+  entry.removed = true;
+  bytes_ -= SizeBytes(entry.tensor) + kEntryBytes;
+  deadlines_.erase(entry.deadline);
+  entries_.erase(entries_.find(entry.handle));
+}
+
+void Store::Schedule(Entry& entry, Time deadline) {
+  deadlines_.erase(entry.deadline);
+  entry.deadline = deadlines_.emplace(deadline, &entry);
+}
+
+absl::Status Store::CheckFree(std::span<const std::string> handles) {
+  const std::scoped_lock lock(mutex_);
+  return CheckFree(handles, clock_());
+}
+
+absl::Status Store::CheckFree(std::span<const std::string> handles, Time now) {
+  absl::flat_hash_set<std::string_view> seen;
+  for (const std::string& handle : handles) {
+    ABSL_RETURN_IF_ERROR(CheckHandle(handle));
+    if (!seen.insert(handle).second) {
+      return Error(Reason::kInvalidArgument, "handle ", handle, " is chosen twice");
+    }
+    if (Find(handle, now) == nullptr) continue;
+    return Error(Reason::kHandleInUse, "handle ", handle,
+                 " is in use; choose another, release it, or overwrite it with out");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Store::Receipt> Store::Insert(std::vector<Tensor> tensors,
+                                             std::span<const std::string> handles, Duration lease,
+                                             Visitor stored) {
+  std::vector<std::shared_ptr<Entry>> entries;
+  entries.reserve(tensors.size());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    Entry& entry = *entries.emplace_back(std::make_shared<Entry>());
+    entry.handle = handles.empty() ? RandomHandle() : handles[i];
+    entry.tensor = std::move(tensors[i]);
+    entry.lease = lease;
+    ABSL_ASSIGN_OR_RETURN(entry.charge, pool_.Charge(kEntryBytes));
+  }
+  const std::scoped_lock lock(mutex_);
+  const Time now = clock_();
+  ABSL_RETURN_IF_ERROR(CheckFree(handles, now));
+  for (const std::shared_ptr<Entry>& entry : entries) {
+    entry->expiry = now + lease;
+    entry->deadline = deadlines_.emplace_hint(deadlines_.end(), entry->expiry, entry.get());
+    entries_.emplace(entry->handle, entry);
+    bytes_ += SizeBytes(entry->tensor) + kEntryBytes;
+    stored(*entry);
+  }
+  return Receipt(entries.begin(), entries.end());
+}
+
+void Store::Discard(const Receipt& receipt) {
+  for (const std::weak_ptr<Entry>& stored : receipt) {
+    const std::shared_ptr<Entry> entry = stored.lock();
+    const std::scoped_lock lock(mutex_);
+    if (entry != nullptr && !entry->removed) Remove(*entry);
+  }
+}
+
+absl::Status Store::Describe(std::string_view handle, Visitor visit) {
+  const std::scoped_lock lock(mutex_);
+  const Time now = clock_();
+  const std::shared_ptr<Entry> entry = Find(handle, now);
+  if (entry == nullptr) return UnknownHandle(handle);
+  entry->expiry = now + entry->lease;
+  visit(*entry);
+  return absl::OkStatus();
+}
+
+bool Store::List(std::string_view after, int count, Visitor visit) {
+  const std::scoped_lock lock(mutex_);
+  Sweep(clock_());
+  auto next = entries_.upper_bound(after);
+  for (; next != entries_.end() && count > 0; ++next, --count) visit(*next->second);
+  return next != entries_.end();
+}
+
+bool Store::Renew(std::string_view handle, std::optional<Duration> lease) {
+  const std::scoped_lock lock(mutex_);
+  const Time now = clock_();
+  const std::shared_ptr<Entry> entry = Find(handle, now);
+  if (entry == nullptr) return false;
+  entry->lease = lease.value_or(entry->lease);
+  entry->expiry = now + entry->lease;
+  if (entry->expiry < entry->deadline->first) Schedule(*entry, entry->expiry);
+  return true;
+}
+
+bool Store::Release(std::string_view handle) {
+  std::shared_ptr<Entry> entry;  // Freed after the lock is dropped.
+  const std::scoped_lock lock(mutex_);
+  entry = Find(handle, clock_());
+  if (entry != nullptr) Remove(*entry);
+  return entry != nullptr;
+}
+
+std::optional<Store::Duration> Store::Sweep() {
+  const std::scoped_lock lock(mutex_);
+  return Sweep(clock_());
+}
+
+std::optional<Store::Duration> Store::Sweep(Time now) {
+  while (!deadlines_.empty()) {
+    const auto [deadline, entry] = *deadlines_.begin();
+    if (deadline > now) return deadline - now;
+    if (InUse(*entry)) entry->expiry = now + entry->lease;
+    if (entry->expiry > now) {
+      Schedule(*entry, entry->expiry);
+    } else {
+      Remove(*entry);
+    }
+  }
+  return std::nullopt;
+}
+
+Store::Stats Store::stats() {
+  const std::scoped_lock lock(mutex_);
+  Sweep(clock_());
+  return {.tensors = std::ssize(entries_), .bytes = bytes_};
+}
+
+void Store::WakeCancelled() { SettleWaiting(std::unique_lock(mutex_)); }
+
+void Store::SettleWaiting(std::unique_lock<std::mutex> lock) {
+  if (waiting_.empty()) return;
+  // Each claim must see only those ahead of it as waiting.
+  for (Claim* claim : waiting_) claim->Count(&Entry::waiting, -1);
+  std::vector<absl::AnyInvocable<void()>> wakes;
+  const Time now = clock_();
+  for (auto next = waiting_.begin(); next != waiting_.end();) {
+    Claim& claim = **next;
+    if (claim.TrySettle(now)) {
+      wakes.push_back(std::move(claim.wake_));
+      next = waiting_.erase(next);
+    } else {
+      claim.Count(&Entry::waiting, 1);
+      ++next;
+    }
+  }
+  lock.unlock();
+  for (auto& wake : wakes) wake();
+}
+
+}  // namespace tensord

@@ -1,0 +1,131 @@
+#ifndef TENSORD_SERVER_STORE_STORE_H_
+#define TENSORD_SERVER_STORE_STORE_H_
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "kernels/core/memory_pool.h"
+#include "kernels/core/tensor.h"
+
+namespace tensord {
+
+class Claim;
+
+// The resident tensors. Every use of one renews its lease. Thread-safe, and no method waits for
+// another call. Calls read and write tensors through a Claim.
+class Store {
+ public:
+  using Time = std::chrono::steady_clock::time_point;
+  using Duration = std::chrono::steady_clock::duration;
+  using Clock = std::function<Time()>;
+
+  struct Record {
+    std::string handle;
+    Tensor tensor;
+    int64_t version = 1;
+    Duration lease;
+  };
+  // Runs under the store's lock. It must not keep a copy of the tensor, because a buffer with a
+  // second owner is not updated in place.
+  using Visitor = absl::FunctionRef<void(const Record&)>;
+
+  struct Stats {
+    int64_t tensors = 0;
+    int64_t bytes = 0;
+  };
+
+  struct Entry;
+  // Names what one Insert stored, and never a later tensor with the same handle.
+  using Receipt = std::vector<std::weak_ptr<Entry>>;
+
+  // Each tensor's bookkeeping counts against `pool`'s limit.
+  explicit Store(MemoryPool& pool, Clock clock = std::chrono::steady_clock::now);
+  ~Store();
+
+  // Fails unless the handles are well-formed, distinct and not in use.
+  absl::Status CheckFree(std::span<const std::string> handles);
+
+  // Stores all or none. `handles` has one for each tensor, or is empty for random ones.
+  absl::StatusOr<Receipt> Insert(std::vector<Tensor> tensors, std::span<const std::string> handles,
+                                 Duration lease, Visitor stored);
+  void Discard(const Receipt& receipt);
+
+  // Looks at a tensor's description; its elements may be changing.
+  absl::Status Describe(std::string_view handle, Visitor visit);
+  // Visits up to `count` tensors with handles above `after`, and tells whether more follow.
+  bool List(std::string_view after, int count, Visitor visit);
+
+  // These return false for an unknown handle.
+  bool Renew(std::string_view handle, std::optional<Duration> lease);
+  bool Release(std::string_view handle);
+
+  // Frees the tensors whose leases have run out, and returns the time until the next may.
+  std::optional<Duration> Sweep();
+  Stats stats();
+
+  // Ends the waits of claims that were cancelled.
+  void WakeCancelled();
+
+ private:
+  friend class Claim;
+
+  using Deadlines = std::multimap<Time, Entry*>;
+
+  // These need the lock.
+  std::shared_ptr<Entry> Find(std::string_view handle, Time now);
+  absl::Status CheckFree(std::span<const std::string> handles, Time now);
+  void Remove(Entry& entry);
+  void Schedule(Entry& entry, Time deadline);
+  std::optional<Duration> Sweep(Time now);
+
+  // Settles the waiting claims that can be, then unlocks and wakes them.
+  void SettleWaiting(std::unique_lock<std::mutex> lock);
+
+  MemoryPool& pool_;
+  const Clock clock_;
+  std::mutex mutex_;
+  // The keys point into the entries.
+  std::map<std::string_view, std::shared_ptr<Entry>> entries_;
+  // When to look at each entry again. A renewal leaves this early, which keeps renewals cheap.
+  Deadlines deadlines_;
+  int64_t bytes_ = 0;
+  // In order of arrival.
+  std::list<Claim*> waiting_;
+};
+
+struct Store::Entry : Record {
+  // How many claims use an entry in each way.
+  struct Users {
+    int readers = 0;
+    int writers = 0;
+    // The writers that write in place.
+    int overwriters = 0;
+
+    bool any() const { return readers > 0 || writers > 0; }
+  };
+
+  Time expiry;
+  Deadlines::iterator deadline;
+  std::shared_ptr<Buffer> charge;
+  bool removed = false;
+  Users holding;
+  Users waiting;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_SERVER_STORE_STORE_H_
