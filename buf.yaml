@@ -15,9 +15,11 @@ lint:
     ENUM_VALUE_PREFIX:
       - proto/tensord/v1/tensor.proto
       - proto/grpc
-    # gRPC fixed these names.
+    # The standard protocols fix these names.
     ENUM_ZERO_VALUE_SUFFIX:
       - proto/grpc
+    PACKAGE_VERSION_SUFFIX:
+      - proto/google
     SERVICE_SUFFIX:
       - proto/grpc
 breaking:

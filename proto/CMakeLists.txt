@@ -30,7 +30,8 @@ set(standard_files grpc/health/v1/health.proto grpc/reflection/v1/reflection.pro
 list(TRANSFORM standard_files REPLACE "(.*)\\.proto" "${CMAKE_CURRENT_BINARY_DIR}/\\1.pb.cc"
      OUTPUT_VARIABLE standard_sources)
 list(TRANSFORM standard_sources REPLACE "\\.cc$" ".h" OUTPUT_VARIABLE standard_headers)
-set(served_files ${schema_files} ${standard_files} grpc/reflection/v1alpha/reflection.proto)
+set(served_files ${schema_files} ${standard_files}
+    grpc/reflection/v1alpha/reflection.proto google/rpc/error_info.proto)
 list(TRANSFORM served_files PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE served_paths)
 set(served_set ${CMAKE_CURRENT_BINARY_DIR}/served_schema)
 

@@ -91,7 +91,8 @@ Task<> Call::Acquire(Claim& claim) {
   co_await Suspend([&](std::coroutine_handle<> resume) {
     // Resuming on the thread that ends the wait would delay that thread's own response.
     return !claim.Acquire(cancellation_, [&scheduler = runtime_.scheduler, resume] {
-      std::ignore = scheduler.Submit({.priority = Priority::kHigh, .must_run = true, .run = resume});
+      std::ignore =
+          scheduler.Submit({.priority = Priority::kHigh, .must_run = true, .run = resume});
     });
   });
   waited_ += Clock::now() - start;

@@ -27,7 +27,8 @@ absl::Status CheckDevice(std::string_view device, const Runtime& runtime) {
   const std::string& cpu = runtime.cpu->description().name;
   if (device.empty() || device == "auto" || device == cpu) return absl::OkStatus();
   std::string_view number = device;
-  if (uint32_t index = 0; absl::ConsumePrefix(&number, "cuda:") && absl::SimpleAtoi(number, &index)) {
+  if (uint32_t index = 0;
+      absl::ConsumePrefix(&number, "cuda:") && absl::SimpleAtoi(number, &index)) {
     return Error(Reason::kNoSuchDevice, "this server has no device ", Quoted(device),
                  "; use \"auto\" or \"", cpu, "\"");
   }
@@ -58,7 +59,8 @@ absl::StatusOr<InlineFormat> InlineFormat::Decode(v1::Encoding encoding, Encodin
     return Error(Reason::kInvalidArgument, "unknown encoding ", static_cast<int>(encoding));
   }
   if (max_bytes < 0) {
-    return Error(Reason::kInvalidArgument, "max_inline_bytes is ", max_bytes, ", which is negative");
+    return Error(Reason::kInvalidArgument, "max_inline_bytes is ", max_bytes,
+                 ", which is negative");
   }
   InlineFormat format = {default_encoding, std::min(max_bytes, kLargestResponse)};
   if (encoding == v1::ENCODING_RAW) format.encoding = Encoding::kRaw;
@@ -75,10 +77,10 @@ int64_t InlineFormat::LeastBytes(std::span<const Tensor> tensors) const {
 }
 
 absl::Status InlineFormat::TooLarge(int64_t bytes, std::string_view remedy) const {
-  return Error(Reason::kResultNotInline, "the response needs at least ", bytes, " bytes (",
-               FormatBytes(bytes), "), but max_inline_bytes is ", max_bytes, "; ", remedy,
-               bytes < kLargestResponse ? ", or raise max_inline_bytes and the client's receive limit"
-                                        : "");
+  return Error(
+      Reason::kResultNotInline, "the response needs at least ", bytes, " bytes (",
+      FormatBytes(bytes), "), but max_inline_bytes is ", max_bytes, "; ", remedy,
+      bytes < kLargestResponse ? ", or raise max_inline_bytes and the client's receive limit" : "");
 }
 
 Task<absl::StatusOr<std::shared_ptr<Buffer>>> PrepareToEncode(Call& call,

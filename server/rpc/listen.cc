@@ -55,7 +55,8 @@ union IpAddress {
 absl::Status SystemError(int error) {
   if (error != EADDRINUSE) return absl::UnavailableError(std::generic_category().message(error));
   return absl::UnavailableError(
-      "the address is already in use; stop the program that has it, or choose another with --listen");
+      "the address is already in use; stop the program that has it, or choose another with "
+      "--listen");
 }
 
 absl::Status AppendResolved(const std::string& host, std::vector<IpAddress>& addresses) {
@@ -67,7 +68,9 @@ absl::Status AppendResolved(const std::string& host, std::vector<IpAddress>& add
   for (const addrinfo* next = found; next != nullptr; next = next->ai_next) {
     IpAddress address{};
     std::memcpy(&address, next->ai_addr, std::min<size_t>(next->ai_addrlen, sizeof(address)));
-    const auto same = [&](const IpAddress& other) { return other.ToString() == address.ToString(); };
+    const auto same = [&](const IpAddress& other) {
+      return other.ToString() == address.ToString();
+    };
     if (std::ranges::none_of(addresses, same)) addresses.push_back(address);
   }
   freeaddrinfo(found);
@@ -105,7 +108,8 @@ absl::StatusOr<std::unique_ptr<Listeners>> Listeners::Reserve(
   std::unique_ptr<Listeners> listeners(new Listeners);
   for (const std::string& address : addresses) {
     std::string_view path = address;
-    const bool is_unix = absl::ConsumePrefix(&path, "unix://") || absl::ConsumePrefix(&path, "unix:");
+    const bool is_unix =
+        absl::ConsumePrefix(&path, "unix://") || absl::ConsumePrefix(&path, "unix:");
     ABSL_RETURN_IF_ERROR(WithContext(
         absl::StrCat("cannot listen on ", address),
         is_unix ? listeners->ReserveUnix(path) : listeners->ReserveTcp(address, insecure)));
@@ -141,7 +145,8 @@ absl::Status Listeners::ReserveUnix(std::string_view path) {
   const auto* generic = reinterpret_cast<const sockaddr*>(&address);
   if (struct stat file{}; lstat(address.sun_path, &file) == 0) {
     if (!S_ISSOCK(file.st_mode)) {
-      return absl::InvalidArgumentError("a file that is not a socket is there; choose another path");
+      return absl::InvalidArgumentError(
+          "a file that is not a socket is there; choose another path");
     }
     // Only a socket that a dead server left behind refuses connections.
     if (connect(OpenSocket(AF_UNIX), generic, sizeof(address)) == 0 || errno != ECONNREFUSED) {
@@ -164,7 +169,8 @@ absl::Status Listeners::ReserveTcp(std::string_view address, bool insecure) {
     return absl::InvalidArgumentError("write HOST:PORT, such as localhost:50051, or unix:PATH");
   }
   ABSL_ASSIGN_OR_RETURN(std::vector<IpAddress> resolved, Resolve(address.substr(0, colon)));
-  if (!insecure && !std::ranges::all_of(resolved, &IpAddress::is_loopback)) {
+  const auto is_loopback = [](const IpAddress& ip) { return ip.is_loopback(); };
+  if (!insecure && !std::ranges::all_of(resolved, is_loopback)) {
     return absl::FailedPreconditionError(
         "it is not a loopback address, and the server has no authentication or encryption; pass "
         "--insecure to let anyone who can reach it use it");

@@ -14,7 +14,9 @@ using google::protobuf::FieldDescriptor;
 // `index` is the position in a list, or negative for a single tensor.
 absl::Status DecodeInto(Operand& place, const v1::Tensor& message, std::string_view name, int index,
                         Parameter::Role role, MemoryPool& pool, OpArguments& arguments) {
-  const auto field = [&] { return index < 0 ? std::string(name) : absl::StrCat(name, "[", index, "]"); };
+  const auto field = [&] {
+    return index < 0 ? std::string(name) : absl::StrCat(name, "[", index, "]");
+  };
   if (message.has_resident()) {
     arguments.references.push_back(
         {field(), message.resident().handle(), &place, role == Parameter::Role::kOverwritable});
@@ -55,7 +57,8 @@ absl::StatusOr<OpBinding> OpBinding::Create(const Op& op,
   };
   OpBinding binding;
   binding.op_ = &op;
-  binding.prototype_ = google::protobuf::MessageFactory::generated_factory()->GetPrototype(&request);
+  binding.prototype_ =
+      google::protobuf::MessageFactory::generated_factory()->GetPrototype(&request);
   binding.reflection_ = binding.prototype_->GetReflection();
   if (request.field_count() != std::ssize(op.parameters) + 1) return mismatch("the field count");
   for (const Parameter& parameter : op.parameters) {
@@ -75,7 +78,8 @@ std::unique_ptr<OpBinding::Message> OpBinding::NewRequest() const {
 
 v1::CallOptions OpBinding::TakeOptions(Message& request) const {
   if (!reflection_->HasField(request, options_)) return {};
-  return std::move(DownCastMessage<v1::CallOptions>(*reflection_->MutableMessage(&request, options_)));
+  return std::move(
+      DownCastMessage<v1::CallOptions>(*reflection_->MutableMessage(&request, options_)));
 }
 
 absl::Status OpBinding::Decode(const Message& request, MemoryPool& pool,
@@ -92,7 +96,9 @@ absl::Status OpBinding::Decode(const Message& request, MemoryPool& pool,
 absl::Status OpBinding::DecodeField(const Message& request, const Field& field, MemoryPool& pool,
                                     OpArguments& arguments, Argument& value) const {
   const FieldDescriptor* descriptor = field.descriptor;
-  const auto message = [&]() -> const Message& { return reflection_->GetMessage(request, descriptor); };
+  const auto message = [&]() -> const Message& {
+    return reflection_->GetMessage(request, descriptor);
+  };
   switch (field.type) {
     case Type::kTensor:
       return DecodeInto(value.emplace<Operand>(), DownCastMessage<v1::Tensor>(message()),

@@ -39,7 +39,8 @@ class OpBinding {
   using Message = google::protobuf::Message;
 
   // Fails unless the fields are the row's parameters, in order and of known types, then `options`.
-  static absl::StatusOr<OpBinding> Create(const Op& op, const google::protobuf::Descriptor& request);
+  static absl::StatusOr<OpBinding> Create(const Op& op,
+                                          const google::protobuf::Descriptor& request);
 
   const Op& op() const { return *op_; }
   std::unique_ptr<Message> NewRequest() const;

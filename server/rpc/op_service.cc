@@ -18,7 +18,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 // Nothing else refers to the service's file, so the linker would leave it out.
-[[gnu::used]] const void* const kServiceFile = &descriptor_table_tensord_2fv1_2fop_5fservice_2eproto;
+[[gnu::used]] const void* const kServiceFile =
+    &descriptor_table_tensord_2fv1_2fop_5fservice_2eproto;
 
 constexpr std::string_view kKeepRemedy = "set options.keep and use Download";
 
@@ -208,7 +209,8 @@ Task<> ServeOp(Call& call, const OpBinding& binding) {
 }  // namespace
 
 const google::protobuf::ServiceDescriptor& OpServiceDescriptor() {
-  return *google::protobuf::DescriptorPool::generated_pool()->FindServiceByName("tensord.v1.OpService");
+  return *google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(
+      "tensord.v1.OpService");
 }
 
 absl::Status AddOpService(Methods& methods) {

@@ -83,7 +83,8 @@ Task<> Watch(Call& call) {
 
 absl::Status AnswerWithFile(const FileDescriptor* file, std::string_view name,
                             ServerReflectionResponse& response) {
-  if (file == nullptr) return absl::NotFoundError(absl::StrCat(Quoted(name), " is not in the schema"));
+  if (file == nullptr)
+    return absl::NotFoundError(absl::StrCat(Quoted(name), " is not in the schema"));
   std::vector<const FileDescriptor*> files = {file};
   for (size_t next = 0; next < files.size(); ++next) {
     response.mutable_file_descriptor_response()->add_file_descriptor_proto(

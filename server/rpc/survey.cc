@@ -130,7 +130,7 @@ class Surveyor {
 absl::StatusOr<int64_t> SurveyMessage(const absl::Cord& bytes, const Descriptor& type) {
   google::protobuf::io::CordInputStream stream(&bytes);
   CodedInputStream input(&stream);
-  input.PushLimit(static_cast<int>(bytes.size()));
+  std::ignore = input.PushLimit(static_cast<int>(bytes.size()));
   Surveyor surveyor(input, type);
   ABSL_RETURN_IF_ERROR(surveyor.SurveyFields(type, 0));
   return surveyor.memory();

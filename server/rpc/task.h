@@ -90,8 +90,8 @@ struct Suspend : std::suspend_always {
 
 #define CO_ASSIGN_OR_RETURN(target, expression) CO_ASSIGN_AT_LINE(__LINE__, target, expression)
 #define CO_ASSIGN_AT_LINE(line, target, expression) CO_ASSIGN_THROUGH(line, target, expression)
-#define CO_ASSIGN_THROUGH(line, target, expression)             \
-  auto co_value_##line = (expression);                          \
+#define CO_ASSIGN_THROUGH(line, target, expression)              \
+  auto co_value_##line = (expression);                           \
   if (!co_value_##line.ok()) co_return co_value_##line.status(); \
   target = *std::move(co_value_##line)
 

@@ -31,7 +31,8 @@ absl::Status CheckStoreOptions(const v1::StoreOptions& options, Runtime& runtime
   ABSL_RETURN_IF_ERROR(CheckDevice(options.device(), runtime));
   ABSL_RETURN_IF_ERROR(LeaseOf(options, runtime).status());
   if (!options.has_out()) return runtime.store.CheckFree(ChosenHandles(options));
-  if (!options.handle().empty()) return Error(Reason::kInvalidArgument, "set handle or out, not both");
+  if (!options.handle().empty())
+    return Error(Reason::kInvalidArgument, "set handle or out, not both");
   return runtime.store.Describe(options.out().handle(), [](const Store::Record&) {});
 }
 
@@ -41,7 +42,9 @@ Task<> StoreTensor(Call& call, Tensor tensor, const v1::StoreOptions& options) {
   std::vector<Tensor> tensors;
   tensors.push_back(std::move(tensor));
   v1::Resident response;
-  const auto describe = [&](const Store::Record& record) { DescribeRecord(record, runtime, response); };
+  const auto describe = [&](const Store::Record& record) {
+    DescribeRecord(record, runtime, response);
+  };
   if (options.has_out()) {
     Claim claim(runtime.store);
     claim.AddWrite({"options.out", options.out().handle(), IfVersionOf(options.out())});
@@ -168,9 +171,9 @@ Task<> Describe(Call& call) {
   v1::DescribeRequest request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
   v1::Resident response;
-  CO_RETURN_IF_ERROR(call.runtime().store.Describe(request.handle(), [&](const Store::Record& record) {
-    DescribeRecord(record, call.runtime(), response);
-  }));
+  CO_RETURN_IF_ERROR(call.runtime().store.Describe(
+      request.handle(),
+      [&](const Store::Record& record) { DescribeRecord(record, call.runtime(), response); }));
   call.Respond(response);
   co_return absl::OkStatus();
 }
@@ -179,7 +182,8 @@ Task<> List(Call& call) {
   v1::ListRequest request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
   const int size = request.page_size();
-  if (size < 0) co_return Error(Reason::kInvalidArgument, "page_size is ", size, ", which is negative");
+  if (size < 0)
+    co_return Error(Reason::kInvalidArgument, "page_size is ", size, ", which is negative");
   v1::ListResponse response;
   const bool more = call.runtime().store.List(
       request.page_token(), size == 0 ? kLargestPage : std::min(size, kLargestPage),

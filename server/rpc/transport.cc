@@ -88,7 +88,8 @@ absl::Cord ToCord(const grpc::ByteBuffer& buffer) {
 grpc::ByteBuffer Serialize(const Call::Message& message) {
   grpc::ByteBuffer buffer;
   bool owned = false;
-  std::ignore = grpc::GenericSerialize<grpc::ProtoBufferWriter, Call::Message>(message, &buffer, &owned);
+  std::ignore =
+      grpc::GenericSerialize<grpc::ProtoBufferWriter, Call::Message>(message, &buffer, &owned);
   return buffer;
 }
 
@@ -101,7 +102,8 @@ class GrpcCall final : public Call, private Event {
 
   // Gives false when the server has stopped.
   auto Accept(grpc::AsyncGenericService& service, grpc::ServerCompletionQueue& queue) {
-    return Operation([&](void* tag) { service.RequestCall(&context_, &stream_, &queue, &queue, tag); });
+    return Operation(
+        [&](void* tag) { service.RequestCall(&context_, &stream_, &queue, &queue, tag); });
   }
 
   Task<> Dispatch(const Methods& methods) {
@@ -196,7 +198,8 @@ class GrpcTransport final : public Transport {
     for (Poller& poller : pollers_) poller.queue = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) {
-      return absl::UnavailableError(absl::StrCat("cannot listen on ", absl::StrJoin(endpoints, " and "),
+      return absl::UnavailableError(absl::StrCat("cannot listen on ",
+                                                 absl::StrJoin(endpoints, " and "),
                                                  "; set GRPC_VERBOSITY=ERROR to see why"));
     }
     for (Poller& poller : pollers_) {

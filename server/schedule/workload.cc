@@ -7,7 +7,8 @@
 namespace tensord {
 
 absl::Status ExplainShortage(const Shortage& shortage) {
-  const std::string need = absl::StrCat("needs at least ", FormatBytes(shortage.needed), " of memory");
+  const std::string need =
+      absl::StrCat("needs at least ", FormatBytes(shortage.needed), " of memory");
   const std::string limit = FormatBytes(shortage.limit);
   if (shortage.needed > shortage.limit || (shortage.alone && shortage.resident == 0)) {
     return Error(Reason::kTooLarge, need, ", and with its scratch can never fit the limit of ",

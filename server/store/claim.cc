@@ -104,7 +104,8 @@ absl::Status Claim::CheckEntries() const {
 
 bool Claim::TrySettle(Store::Time now) {
   const bool cancelled = cancellation_->cancelled();
-  if (!cancelled && (ConflictsWith(&Store::Entry::holding) || ConflictsWith(&Store::Entry::waiting))) {
+  if (!cancelled &&
+      (ConflictsWith(&Store::Entry::holding) || ConflictsWith(&Store::Entry::waiting))) {
     return false;
   }
   RenewLeases(now);
