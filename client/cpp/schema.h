@@ -75,7 +75,7 @@ class IntList {
   std::optional<std::vector<int64_t>> values_;
 };
 
-// One parameter of a call by name. The value has exactly the parameter's type.
+// One parameter of a call by name. The value has the parameter's type, or is a plain number.
 struct Argument {
   using Variant = std::variant<Value, std::vector<Value>, std::optional<Scalar>, int64_t, IntList,
                                double, bool, std::string>;

@@ -59,6 +59,9 @@ Dense MakeDense(std::vector<T> elements) {
   return *MakeDense(std::move(elements), {size});
 }
 
+// Whether a part of `tensor` was borrowed without an owner.
+bool LacksOwner(const Tensor& tensor);
+
 // Checked sparse tensors that share their parts. `indices` is [nnz, rank], or the same flat.
 absl::StatusOr<Sparse> MakeCoo(Shape shape, const Dense& indices, const Dense& values);
 absl::StatusOr<Sparse> MakeCsr(Shape shape, const Dense& row_offsets, const Dense& columns,

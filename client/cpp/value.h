@@ -3,7 +3,7 @@
 
 #include <concepts>
 #include <span>
-#include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>

@@ -1,0 +1,185 @@
+#include "client/cpp/internal/channel.h"
+
+#include <thread>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "codec/status.h"
+#include "codec/transport.h"
+#include "google/protobuf/message_lite.h"
+#include "grpcpp/channel.h"
+#include "grpcpp/client_context.h"
+#include "grpcpp/create_channel.h"
+#include "grpcpp/impl/client_unary_call.h"
+#include "grpcpp/impl/proto_utils.h"
+#include "grpcpp/security/credentials.h"
+#include "grpcpp/support/async_unary_call.h"
+#include "grpcpp/support/sync_stream.h"
+#include "kernels/core/error.h"
+
+// The grpc::internal entry points below are the ones that every generated stub calls.
+
+namespace tensord::inline client {
+namespace {
+
+using grpc::internal::RpcMethod;
+
+thread_local bool on_completion_thread = false;
+
+bool IsLoopback(std::string_view address) {
+  return absl::StartsWith(address, "localhost:") || absl::StartsWith(address, "127.") ||
+         absl::StartsWith(address, "[::1]");
+}
+
+grpc::ChannelArguments ArgumentsFor(std::string_view address) {
+  grpc::ChannelArguments arguments;
+  for (const ChannelSetting& setting : ChannelTuning())
+    arguments.SetInt(setting.name, setting.value);
+  // Each call names its own limit.
+  arguments.SetMaxReceiveMessageSize(-1);
+  // Retries would hold on to every message, and a write is not safe to repeat.
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  // A new client must not inherit another's failed connection and its back-off.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  if (IsLoopback(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  return arguments;
+}
+
+// gRPC nests the cause of a failed connection inside several layers of its own words.
+std::string_view InnermostCause(std::string_view message) {
+  message = message.substr(0, message.find('\n'));
+  const size_t colon = message.rfind(": ");
+  const bool is_connect_error = absl::StrContains(message, "failed to connect");
+  return is_connect_error && colon != std::string_view::npos ? message.substr(colon + 2) : message;
+}
+
+absl::Status Translate(const grpc::Status& status, std::string_view address) {
+  if (status.ok()) return absl::OkStatus();
+  absl::Status error = FromGrpcStatus(status);
+  if (!ReasonOf(error).empty()) return error;
+  if (absl::IsCancelled(error)) return absl::CancelledError("the call was cancelled");
+  if (absl::IsDeadlineExceeded(error)) return absl::DeadlineExceededError("the call timed out");
+  if (!absl::IsUnavailable(error)) return error;
+  return absl::UnavailableError(
+      absl::StrCat("cannot reach tensord at ", address, " (", InnermostCause(error.message()),
+                   "); check the address, and that the server is running"));
+}
+
+// A gRPC context that obeys Limits.
+class Context {
+ public:
+  explicit Context(const Limits& limits) : on_stop_(limits.stop, Cancel{&context_}) {
+    context_.set_deadline(absl::ToChronoTime(limits.deadline));
+  }
+
+  grpc::ClientContext* get() { return &context_; }
+
+ private:
+  struct Cancel {
+    void operator()() const { context->TryCancel(); }
+    grpc::ClientContext* context;
+  };
+
+  grpc::ClientContext context_;
+  std::stop_callback<Cancel> on_stop_;
+};
+
+struct StartedCall {
+  explicit StartedCall(const Limits& limits) : context(limits) {}
+
+  Context context;
+  grpc::Status status;
+  std::string address;
+  absl::AnyInvocable<void(absl::Status)> done;
+};
+
+void CompleteCalls(grpc::CompletionQueue* queue) {
+  on_completion_thread = true;
+  void* tag = nullptr;
+  bool ok = false;
+  while (queue->Next(&tag, &ok)) {
+    std::unique_ptr<StartedCall> call(static_cast<StartedCall*>(tag));
+    auto done = std::move(call->done);
+    absl::Status status = Translate(call->status, call->address);
+    call.reset();
+    done(std::move(status));
+  }
+}
+
+// One for the process and never destroyed, so that a callback may drop the last Client.
+grpc::CompletionQueue* CompletionQueue() {
+  static grpc::CompletionQueue* const kQueue = [] {
+    auto* queue = new grpc::CompletionQueue;
+    std::thread(CompleteCalls, queue).detach();
+    return queue;
+  }();
+  return kQueue;
+}
+
+}  // namespace
+
+Channel::Channel(std::string address)
+    : address_(std::move(address)),
+      channel_(grpc::CreateCustomChannel(address_, grpc::InsecureChannelCredentials(),
+                                         ArgumentsFor(address_))) {}
+
+absl::Status Channel::Call(const char* method, const Message& request, Message& response,
+                           const Limits& limits) const {
+  Context context(limits);
+  return Translate(
+      grpc::internal::BlockingUnaryCall(channel_.get(), RpcMethod(method, RpcMethod::NORMAL_RPC),
+                                        context.get(), request, &response),
+      address_);
+}
+
+void Channel::Start(const char* method, const Message& request, Message& response,
+                    const Limits& limits, absl::AnyInvocable<void(absl::Status)> done) const {
+  auto* call = new StartedCall(limits);
+  call->address = address_;
+  call->done = std::move(done);
+  // It lives in the call's arena.
+  auto* reader = grpc::internal::ClientAsyncResponseReaderHelper::Create<Message>(
+      channel_.get(), CompletionQueue(), RpcMethod(method, RpcMethod::NORMAL_RPC),
+      call->context.get(), request);
+  reader->StartCall();
+  reader->Finish(&response, &call->status, call);
+}
+
+absl::Status Channel::WriteStream(const char* method, const Message& request,
+                                  absl::FunctionRef<bool()> fill, Message& response,
+                                  const Limits& limits) const {
+  Context context(limits);
+  context.get()->set_initial_metadata_corked(true);
+  const std::unique_ptr<grpc::ClientWriter<Message>> writer(
+      grpc::internal::ClientWriterFactory<Message>::Create(
+          channel_.get(), RpcMethod(method, RpcMethod::CLIENT_STREAMING), context.get(),
+          &response));
+  for (bool more = true; more;) {
+    more = fill();
+    grpc::WriteOptions options;
+    if (!more) options.set_last_message();
+    if (!writer->Write(request, options)) break;
+  }
+  return Translate(writer->Finish(), address_);
+}
+
+absl::Status Channel::ReadStream(const char* method, const Message& request, Message& response,
+                                 absl::FunctionRef<absl::Status()> take,
+                                 const Limits& limits) const {
+  Context context(limits);
+  const std::unique_ptr<grpc::ClientReader<Message>> reader(
+      grpc::internal::ClientReaderFactory<Message>::Create(
+          channel_.get(), RpcMethod(method, RpcMethod::SERVER_STREAMING), context.get(), request));
+  absl::Status status;
+  while (status.ok() && reader->Read(&response)) status = take();
+  if (!status.ok()) context.get()->TryCancel();
+  status.Update(Translate(reader->Finish(), address_));
+  return status;
+}
+
+bool OnCompletionThread() { return on_completion_thread; }
+
+}  // namespace tensord::inline client

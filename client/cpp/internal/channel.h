@@ -1,0 +1,64 @@
+#ifndef TENSORD_CLIENT_CPP_INTERNAL_CHANNEL_H_
+#define TENSORD_CLIENT_CPP_INTERNAL_CHANNEL_H_
+
+#include <memory>
+#include <stop_token>
+#include <string>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+
+namespace google::protobuf {
+class MessageLite;
+}  // namespace google::protobuf
+
+namespace grpc {
+class Channel;
+}  // namespace grpc
+
+namespace tensord::inline client {
+
+// When an RPC gives up.
+struct Limits {
+  absl::Time deadline = absl::InfiniteFuture();
+  std::stop_token stop;
+};
+
+// RPCs by method name: the only part of the library that knows gRPC. Thread-safe; copies share one
+// connection.
+class Channel {
+ public:
+  using Message = google::protobuf::MessageLite;
+
+  explicit Channel(std::string address);
+
+  const std::string& address() const { return address_; }
+
+  absl::Status Call(const char* method, const Message& request, Message& response,
+                    const Limits& limits) const;
+
+  // Returns once `request` is serialized. `done` runs on the process's one completion thread.
+  void Start(const char* method, const Message& request, Message& response, const Limits& limits,
+             absl::AnyInvocable<void(absl::Status)> done) const;
+
+  // Sends `request` each time `fill` has prepared it, up to the time that `fill` returns false.
+  absl::Status WriteStream(const char* method, const Message& request,
+                           absl::FunctionRef<bool()> fill, Message& response,
+                           const Limits& limits) const;
+
+  // Calls `take` each time `response` has been read. An error from it cancels the stream.
+  absl::Status ReadStream(const char* method, const Message& request, Message& response,
+                          absl::FunctionRef<absl::Status()> take, const Limits& limits) const;
+
+ private:
+  std::string address_;
+  std::shared_ptr<grpc::Channel> channel_;
+};
+
+bool OnCompletionThread();
+
+}  // namespace tensord::inline client
+
+#endif  // TENSORD_CLIENT_CPP_INTERNAL_CHANNEL_H_

@@ -1,0 +1,210 @@
+#include "client/cpp/internal/messages.h"
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "client/cpp/internal/prototypes.h"
+#include "codec/status.h"
+#include "codec/transport.h"
+#include "google/protobuf/json/json.h"
+#include "kernels/core/error.h"
+
+namespace tensord::inline client {
+namespace {
+
+using google::protobuf::DownCastMessage;
+using google::protobuf::FieldDescriptor;
+using google::protobuf::Message;
+
+// In the order of ParameterType.
+constexpr std::array kTypeNames = {
+    "a Value", "a std::vector<Value>", "a Scalar", "an int64_t", "an IntList", "a double", "a bool",
+    "a string"};
+
+template <typename... Parts>
+absl::Status Invalid(const OpSchema& op, const Parts&... parts) {
+  return Error(Reason::kInvalidArgument, op.name, ": ", parts...);
+}
+
+void ConvertNumber(ParameterType type, Argument::Variant& value) {
+  std::optional<Scalar> number;
+  std::visit(
+      [&]<typename T>(const T& held) {
+        if constexpr (std::is_arithmetic_v<T>) number = held;
+      },
+      value);
+  if (!number) return;
+  if (type == ParameterType::kTensor) value.emplace<Value>(*number);
+  if (type == ParameterType::kScalar) value.emplace<std::optional<Scalar>>(number);
+  if (type == ParameterType::kDouble) value.emplace<double>(ToComplex(*number).real());
+}
+
+// Sets one field of a request.
+struct FieldWriter {
+  template <typename T>
+  T& Child() const {
+    return DownCastMessage<T>(field->is_repeated() ? *reflection().AddMessage(request, field)
+                                                   : *reflection().MutableMessage(request, field));
+  }
+  const google::protobuf::Reflection& reflection() const { return *request->GetReflection(); }
+
+  void operator()(const Value& value) const {
+    if (!value.empty()) status = EncodeValue(value, encoding, Child<v1::Tensor>());
+  }
+  void operator()(const std::vector<Value>& values) const {
+    for (const Value& value : values) {
+      status.Update(EncodeValue(value, encoding, Child<v1::Tensor>()));
+    }
+  }
+  void operator()(const std::optional<Scalar>& value) const {
+    if (value) EncodeScalar(*value, Child<v1::Scalar>());
+  }
+  void operator()(const IntList& list) const {
+    if (const auto& values = list.values()) {
+      Child<v1::IntList>().mutable_values()->Assign(values->begin(), values->end());
+    }
+  }
+  void operator()(int64_t value) const { reflection().SetInt64(request, field, value); }
+  void operator()(double value) const { reflection().SetDouble(request, field, value); }
+  void operator()(bool value) const { reflection().SetBool(request, field, value); }
+  void operator()(const std::string& value) const { reflection().SetString(request, field, value); }
+
+  Message* request;
+  const FieldDescriptor* field;
+  Encoding encoding;
+  absl::Status& status;
+};
+
+void EncodeOptions(const CallOptions& options, v1::CallOptions& message) {
+  if (!options.device.empty()) message.set_device(options.device);
+  message.set_keep(options.keep.value_or(false));
+  for (const Target& target : options.out) EncodeTarget(target, *message.add_out());
+  if (options.priority == CallPriority::kLow) message.set_priority(v1::PRIORITY_LOW);
+  if (options.priority == CallPriority::kHigh) message.set_priority(v1::PRIORITY_HIGH);
+  if (options.lease) message.set_lease_seconds(absl::ToDoubleSeconds(*options.lease));
+  message.mutable_handles()->Assign(options.handles.begin(), options.handles.end());
+}
+
+void OwnData(v1::Dense& part) {
+  if (part.has_data()) part.set_data(OwnedCopy(part.data()));
+}
+
+void OwnData(v1::Sparse& sparse) {
+  OwnData(*sparse.mutable_values());
+  if (sparse.has_indices()) OwnData(*sparse.mutable_indices());
+  if (sparse.has_row_offsets()) OwnData(*sparse.mutable_row_offsets());
+  if (sparse.has_columns()) OwnData(*sparse.mutable_columns());
+}
+
+}  // namespace
+
+absl::Status CheckArguments(const OpSchema& op, Arguments& arguments) {
+  for (Argument& argument : arguments) {
+    const auto parameter = std::ranges::find(op.parameters, argument.name, &ParameterSchema::name);
+    if (parameter == op.parameters.end()) {
+      return Invalid(op, "there is no parameter ", Quoted(argument.name));
+    }
+    // An asynchronous call outlives its caller's strings.
+    argument.name = parameter->name;
+    ConvertNumber(parameter->type, argument.value);
+    const auto expected = static_cast<size_t>(parameter->type);
+    if (argument.value.index() != expected) {
+      return Invalid(op, argument.name, " takes ", kTypeNames[expected], ", not ",
+                     kTypeNames[argument.value.index()]);
+    }
+  }
+  for (const ParameterSchema& parameter : op.parameters) {
+    const auto count = std::ranges::count(arguments, parameter.name, &Argument::name);
+    if (count > 1) return Invalid(op, parameter.name, " is given twice");
+    if (count == 0 && parameter.required) return Invalid(op, parameter.name, " is required");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<OpRequest> EncodeRequest(const OpSchema& op, const Arguments& arguments,
+                                        const CallOptions& options, Encoding encoding) {
+  OpRequest request = {std::unique_ptr<Message>(RequestPrototype(op).New())};
+  absl::Status status;
+  const auto writer_of = [&](std::string_view name) {
+    return FieldWriter{request.message.get(),
+                       request.message->GetDescriptor()->FindFieldByName(name), encoding, status};
+  };
+  for (const Argument& argument : arguments) {
+    std::visit(writer_of(argument.name), argument.value);
+    if (!status.ok()) return WithContext(op.name, WithContext(argument.name, status));
+  }
+  request.options = &writer_of("options").Child<v1::CallOptions>();
+  EncodeOptions(options, *request.options);
+  return request;
+}
+
+absl::Status EncodeValue(const Value& value, Encoding encoding, v1::Tensor& message) {
+  if (value.resident() != nullptr) {
+    message.mutable_resident()->set_handle(value.resident()->handle());
+  } else if (value.scalar() != nullptr) {
+    EncodeScalar(*value.scalar(), *message.mutable_scalar());
+  } else {
+    ABSL_ASSIGN_OR_RETURN(const Tensor tensor, value.ToTensor());
+    EncodeTensor(tensor, encoding, message);
+    if (LacksOwner(tensor)) {
+      message.has_dense() ? OwnData(*message.mutable_dense()) : OwnData(*message.mutable_sparse());
+    }
+  }
+  return absl::OkStatus();
+}
+
+void EncodeTarget(const Target& target, v1::Target& message) {
+  message.set_handle(target.tensor.handle());
+  if (target.if_version) message.set_if_version(*target.if_version);
+}
+
+absl::StatusOr<ResidentInfo> DecodeResident(const v1::Resident& message) {
+  ABSL_ASSIGN_OR_RETURN(const DType dtype, DecodeDType(message.dtype()));
+  Storage storage = Storage::kDense;
+  if (message.layout() == v1::LAYOUT_COO) storage = Storage::kCoo;
+  if (message.layout() == v1::LAYOUT_CSR) storage = Storage::kCsr;
+  return ResidentInfo{.handle = message.handle(),
+                      .dtype = dtype,
+                      .shape = Shape(message.shape().begin(), message.shape().end()),
+                      .storage = storage,
+                      .nnz = message.nnz(),
+                      .size_bytes = message.size_bytes(),
+                      .version = message.version(),
+                      .device = message.device(),
+                      .lease = absl::Seconds(message.lease_seconds())};
+}
+
+absl::Cord OwnedCopy(const absl::Cord& bytes) { return absl::Cord(std::string(bytes)); }
+
+absl::StatusOr<std::string> RequestToJson(const OpSchema& op, const Arguments& arguments,
+                                          const CallOptions& options) {
+  // Number lists can be read and edited, and make the server answer in lists too.
+  constexpr size_t kMostListedBytes = size_t{256} << 10;
+  ABSL_ASSIGN_OR_RETURN(const OpSchema* known, FindOp(op.name));
+  Arguments checked = arguments;
+  ABSL_RETURN_IF_ERROR(CheckArguments(*known, checked));
+  ABSL_ASSIGN_OR_RETURN(OpRequest request, EncodeRequest(*known, checked, options, Encoding::kRaw));
+  const size_t raw_bytes = request.message->ByteSizeLong();
+  if (std::cmp_greater(raw_bytes, kMaxRequestBytes)) {
+    return Error(Reason::kTooLarge, op.name, ": the request takes ", FormatBytes(raw_bytes),
+                 ", over the limit of ", FormatBytes(kMaxRequestBytes),
+                 "; put the operands on the server and pass their handles");
+  }
+  if (raw_bytes <= kMostListedBytes) {
+    ABSL_ASSIGN_OR_RETURN(request, EncodeRequest(*known, checked, options, Encoding::kLists));
+  }
+  Message& message = *request.message;
+  if (request.options->ByteSizeLong() == 0) {
+    message.GetReflection()->ClearField(&message,
+                                        message.GetDescriptor()->FindFieldByName("options"));
+  }
+  std::string json;
+  ABSL_RETURN_IF_ERROR(google::protobuf::json::MessageToJsonString(
+      message, &json, {.preserve_proto_field_names = true}));
+  return json;
+}
+
+}  // namespace tensord::inline client
