@@ -27,13 +27,17 @@ def histc_arguments(d):
     x = d.dense(d.shape(d.rank()), summed=d.chance(0.5))
     low, high = d.pick([(0, 0), (0, 0), (2, 2), (-4, 4), (-0.3, 2.9), (0, 41), (-1e9, 3e9)])
     if low == high and x.dtype in FLOATS:
-        x[np.abs(x.astype(np.float64)) > 1e30] = 1
-    return {"x": x, "bins": d.pick([1, 2, 7, 8, 41, 100, 256, 5000, 70000]), "min": low, "max": high}
+        x[~(np.abs(x.astype(np.float64)) < 1e30)] = 1  # The data's range must be finite.
+    return {
+        "x": x,
+        "bins": d.pick([1, 2, 7, 8, 41, 100, 256, 5000, 70000]),
+        "min": low,
+        "max": high,
+    }
 
 
 def histc(x, bins, min, max):
     values = x.astype(np.float64).ravel()
-    values = values[~np.isnan(values)]
     if min == max and values.size:
         min, max = values.min(), values.max()
     if min == max:

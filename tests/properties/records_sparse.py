@@ -103,7 +103,7 @@ def concat_arguments(d):
     shape = d.sparse_shape(d.pick([d.rank(1), 2]), huge=True)
     axis, expand = d.axis(len(shape)), d.chance(0.4)
     tensors = []
-    for _ in range(d.int(1, 3)):
+    for _ in range(d.int(1, 6 if d.size < 100_000 else 2)):
         sizes = [n + d.int(0, 2) * expand for n in shape]
         sizes[axis] = d.pick([0, shape[axis], shape[axis], shape[axis] + 3])
         tensors.append(d.sparse(tuple(sizes), other=d.chance(0.5)))

@@ -42,8 +42,6 @@ ANSWERS = {
     "histc counts max, but no NaN or outlier": (
         "histc", [f32([0, 1, 4, nan, -1, 5]), 2, 0, 4], i64([2, 1])),
     "histc widens a point": ("histc", [f32([5, 5]), 4], i64([0, 0, 2, 0])),
-    "histc finds its range past NaN": ("histc", [f32([nan, 1, 3]), 2], i64([1, 1])),
-    "histc of NaN alone": ("histc", [f32([nan]), 2], i64([0, 0])),
     "histc skips infinities outside its range": ("histc", [f32([inf, -inf, 1]), 1, 0, 2], i64([1])),
     "histc has 100 bins": ("histc", [f32([0, 1])], i64([1] + [0] * 98 + [1])),
     "histc counts past float32": (
@@ -121,6 +119,9 @@ ANSWERS = {
     "sparse_concat shifts past an empty operand": (
         "sparse_concat", [[coo([2, 3], []), coo([2, 2], [(1, 0, 7)])], 1],
         coo([2, 5], [(1, 3, 7)])),
+    "sparse_concat sums repeats": (
+        "sparse_concat", [[coo([4], [(1, 1), (1, 2), (0, 5)])] * 2, 0],
+        coo([8], [(0, 5), (1, 3), (4, 5), (5, 3)])),
     "sparse_reduce_sum of no entries": ("sparse_reduce_sum", [coo([2, 3], []), [0]], zeros(3)),
     "sparse_fill_empty_rows takes a stored zero as an entry": (
         "sparse_fill_empty_rows", [coo([3, 2], [(1, 1, 0)]), 9],
@@ -150,6 +151,7 @@ REFUSALS = {
     "histc with an infinite edge": ("histc", [zeros(2), 2, 0, inf]),
     "histc with a NaN edge": ("histc", [zeros(2), 2, nan, 1]),
     "histc over infinite data": ("histc", [f32([0, inf])]),
+    "histc over data whose range is NaN": ("histc", [f32([0, nan])]),
     "histc of complex numbers": ("histc", [zeros(2, dtype=np.complex64)]),
     "bincount of a negative value": ("bincount", [i64([1, -1])]),
     "bincount of floats": ("bincount", [f32([1])]),

@@ -68,7 +68,9 @@ class Case:
     def check(self, actual):
         # Complex products and quotients round differently from one library to the next.
         rounds = self.op in ("broadcast_mul", "broadcast_div", "broadcast_rdiv")
-        assert_same(actual, self.expected, self.record.sums, rounds or (self.record.sums and self.rough))
+        assert_same(
+            actual, self.expected, self.record.sums, rounds or (self.record.sums and self.rough)
+        )
 
     def check_everywhere(self, clients):
         self.check(self.call(clients["default"]))
@@ -101,7 +103,9 @@ def download(value):
 
 
 def bits(value):
-    parts = [x.parts().values() if isinstance(x, tensord.Sparse) else [x] for x in tensors_in(value)]
+    parts = [
+        x.parts().values() if isinstance(x, tensord.Sparse) else [x] for x in tensors_in(value)
+    ]
     return [part.tobytes() for part in itertools.chain(*parts)]
 
 

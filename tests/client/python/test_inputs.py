@@ -120,7 +120,9 @@ def test_array_likes(client, name):
 
 
 @pytest.mark.parametrize(
-    "y", [True, 2, 2.5, 2j, np.int64(2), np.float64(2.5), np.array(2.5), np.complex128(2j)], ids=repr
+    "y",
+    [True, 2, 2.5, 2j, np.int64(2), np.float64(2.5), np.array(2.5), np.complex128(2j)],
+    ids=repr,
 )
 @pytest.mark.parametrize("dtype", [np.int8, np.float32])
 def test_only_python_numbers_are_weak(client, dtype, y):

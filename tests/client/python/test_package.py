@@ -8,9 +8,9 @@ import runpy
 import shutil
 import subprocess
 import sys
-import tomllib
 
 import pytest
+import tomllib
 from client_helpers import ROOT, run_python
 
 import tensord
