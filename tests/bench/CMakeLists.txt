@@ -13,9 +13,12 @@ target_compile_definitions(limits PRIVATE $<TARGET_PROPERTY:tensord_cpu,INTERFAC
 add_executable(echo_server EXCLUDE_FROM_ALL native/echo_server.cc)
 target_link_libraries(echo_server PRIVATE gRPC::grpc++)
 
+add_executable(wire_client EXCLUDE_FROM_ALL native/wire_client.cc)
+target_link_libraries(wire_client PRIVATE tensord_client gRPC::grpc++ absl::check)
+
 # Loaded into Python, so never instrumented.
 add_library(loopback_only MODULE native/loopback_only.cc)
 set_target_properties(loopback_only PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS LINKER:--as-needed)
 target_link_libraries(loopback_only PRIVATE ${CMAKE_DL_LIBS})
 
-add_custom_target(benchmarks DEPENDS limits echo_server loopback_only)
+add_custom_target(benchmarks DEPENDS limits echo_server wire_client loopback_only)
