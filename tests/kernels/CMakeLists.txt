@@ -1,0 +1,13 @@
+file(GLOB support CONFIGURE_DEPENDS support/*.cc records/*.cc)
+add_library(tensord_test_kernels STATIC ${support})
+target_link_libraries(tensord_test_kernels PUBLIC tensord_ops tensord_cpu GTest::gtest)
+
+tensord_test(core_test
+  SOURCES dtype_test.cc memory_pool_test.cc tensor_test.cc
+  LIBRARIES tensord_test_kernels)
+tensord_test(primitives_test
+  SOURCES products_test.cc strided_test.cc
+  LIBRARIES tensord_test_kernels)
+tensord_test(ops_test
+  SOURCES execution_test.cc ops_test.cc rules_test.cc
+  LIBRARIES tensord_test_kernels)
