@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <utility>
 
 namespace tensord {
@@ -14,6 +15,11 @@ class MemoryPool;
 // some when the plan is about to run.
 class Buffer {
  public:
+  // Something that a kernel worked out from the bytes, and keeps for the next call that reads them.
+  struct Memo {
+    virtual ~Memo() = default;
+  };
+
   explicit Buffer(int64_t size) : size_(size) {}
 
   // Refers to someone else's memory, and keeps `owner` (which may be null) alive meanwhile.
@@ -27,6 +33,16 @@ class Buffer {
   std::byte* data() const { return data_; }
   int64_t size() const { return size_; }
 
+  // Thread-safe. Whoever overwrites bytes that a kernel may have read sets it to null.
+  std::shared_ptr<const Memo> memo() const {
+    const std::scoped_lock lock(memo_mutex_);
+    return memo_;
+  }
+  void set_memo(std::shared_ptr<const Memo> memo) {
+    const std::scoped_lock lock(memo_mutex_);
+    memo_.swap(memo);
+  }
+
  private:
   friend class MemoryPool;
 
@@ -35,6 +51,8 @@ class Buffer {
   int64_t capacity_ = 0;
   MemoryPool* pool_ = nullptr;
   std::shared_ptr<const void> owner_;
+  mutable std::mutex memo_mutex_;
+  std::shared_ptr<const Memo> memo_;
 };
 
 }  // namespace tensord

@@ -25,6 +25,11 @@ double Cost(const primitive::Histogram& p) { return Count(p.x) + Count(p.counts)
 double Cost(const primitive::CountValues& p) { return Count(p.x) + Count(p.counts); }
 double Cost(const primitive::Gather& p) { return kRandomAccess * Count(p.index); }
 double Cost(const primitive::Scatter& p) { return kRandomAccess * Count(p.index); }
+double Cost(const primitive::Stitch& p) {
+  double cost = Stream(p.out);
+  for (const auto& part : p.parts) cost += kRandomAccess * Count(part.index) + Stream(part.rows);
+  return cost;
+}
 double Cost(const primitive::CountNonzero& p) { return Stream(p.x); }
 double Cost(const primitive::Nonzero& p) { return Stream(p.x) + Count(p.out); }
 double Cost(const primitive::Partition& p) {

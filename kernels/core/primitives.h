@@ -127,6 +127,18 @@ struct Scatter {
   Dense range;
 };
 
+// Zeros in `out` [n, width], then out[index[i]] = rows[i] for each part in turn, converted. The
+// indices are in range, and may be strided. One pass over `out` serves all parts.
+struct Stitch {
+  struct Part {
+    Dense index;
+    Dense rows;
+  };
+
+  std::vector<Part> parts;
+  Dense out;
+};
+
 inline constexpr int64_t kNonzeroBlock = 16384;
 
 // starts[i] is the number of nonzero elements of strided `x` before its i-th block of kNonzeroBlock
@@ -226,7 +238,7 @@ struct SparseMatmul {
 
 using Primitive =
     std::variant<primitive::Map, primitive::Copy, primitive::Range, primitive::Histogram,
-                 primitive::CountValues, primitive::Gather, primitive::Scatter,
+                 primitive::CountValues, primitive::Gather, primitive::Scatter, primitive::Stitch,
                  primitive::CountNonzero, primitive::Nonzero, primitive::Partition,
                  primitive::SortRows, primitive::Search, primitive::SegmentIds,
                  primitive::SegmentSum, primitive::Union, primitive::Gemm, primitive::SparseMatmul>;

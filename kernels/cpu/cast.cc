@@ -56,6 +56,9 @@ void IsNonzero(const void* from, void* to, int64_t count) {
   }
 }
 
+// Where there is no instruction for it, Highway's conversion loses infinities and NaN.
+constexpr bool kConvertsHalves = (HWY_TARGET & (HWY_AVX3 | HWY_AVX2 | HWY_ALL_NEON)) != 0;
+
 template <>
 void Loop<Float16, float>(const void* from, void* to, int64_t count) {
   const hn::ScalableTag<float> d;
@@ -64,7 +67,7 @@ void Loop<Float16, float>(const void* from, void* to, int64_t count) {
   auto* out = static_cast<float*>(to);
   const auto lanes = static_cast<int64_t>(hn::Lanes(d));
   int64_t i = 0;
-  for (; i + lanes <= count; i += lanes)
+  for (; kConvertsHalves && i + lanes <= count; i += lanes)
     hn::StoreU(hn::PromoteTo(d, hn::LoadU(dh, in + i)), d, out + i);
   for (; i < count; ++i) out[i] = static_cast<float>(static_cast<const Float16*>(from)[i]);
 }
@@ -77,7 +80,7 @@ void Loop<float, Float16>(const void* from, void* to, int64_t count) {
   auto* out = static_cast<hwy::float16_t*>(to);
   const auto lanes = static_cast<int64_t>(hn::Lanes(d));
   int64_t i = 0;
-  for (; i + lanes <= count; i += lanes)
+  for (; kConvertsHalves && i + lanes <= count; i += lanes)
     hn::StoreU(hn::DemoteTo(dh, hn::LoadU(d, in + i)), dh, out + i);
   for (; i < count; ++i) static_cast<Float16*>(to)[i] = Float16::From(in[i]);
 }

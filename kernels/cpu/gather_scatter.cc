@@ -6,31 +6,25 @@
 
 #include "absl/status/status_macros.h"
 #include "hwy/contrib/sort/vqsort.h"
+#include "kernels/cpu/formula_loops.h"
 #include "kernels/cpu/indexed_access.h"
 #include "kernels/cpu/kernels.h"
+#include "kernels/cpu/row_index.h"
+#include "kernels/cpu/table_parts.h"
 
 namespace tensord::cpu {
 namespace {
 
-using Code = primitive::Map::Code;
 using Mode = IndexedAccess::Mode;
 
-// out = parts[0] + parts[1] + ..., each converted to the dtype of `out`.
-absl::Status Sum(const Context& context, const std::vector<Dense>& parts, const Dense& out) {
-  primitive::Map map = {.shape = out.shape(), .inputs = parts};
-  const auto emit = [&](primitive::Map::Instruction instruction) {
-    map.instructions.push_back(instruction);
-    return static_cast<int>(map.instructions.size()) - 1;
-  };
-  int sum = -1;
-  for (int i = 0; i < std::ssize(parts); ++i) {
-    int term = emit({.code = Code::kLoad, .dtype = parts[i].dtype(), .a = i});
-    if (parts[i].dtype() != out.dtype())
-      term = emit({.code = Code::kCast, .dtype = out.dtype(), .a = term});
-    sum = i == 0 ? term : emit({Code::kApply, out.dtype(), Formula::kAdd, sum, term});
-  }
-  map.outputs = {{out, sum}};
-  return Run(context, map);
+absl::Status Convert(const Context& context, const Dense& from, const Dense& to) {
+  using Code = primitive::Map::Code;
+  return Run(context,
+             primitive::Map{.shape = to.shape(),
+                            .inputs = {from},
+                            .instructions = {{.code = Code::kLoad, .dtype = from.dtype(), .a = 0},
+                                             {.code = Code::kCast, .dtype = to.dtype(), .a = 0}},
+                            .outputs = {{to, 1}}});
 }
 
 // An axis along which long stretches of the table are touched by different parts of the index.
@@ -56,51 +50,47 @@ absl::Status SplitAlong(const Context& context, const IndexedOperands& o, int ax
   });
 }
 
-// Each worker reads every index, and writes its own part of the table.
-absl::Status SplitTable(const Context& context, const IndexedOperands& o, Mode mode,
-                        SharedRange& seen) {
-  // Reading the indices again pays only while the writes are waiting for memory.
-  constexpr int64_t kLeastPartBytes = 1 << 20;
-  constexpr int64_t kMostParts = 16;
-  const int64_t limit = o.table.dim(o.axis);
-  const int64_t parts =
-      std::clamp<int64_t>(std::min(o.table.size_bytes() / kLeastPartBytes, kMostParts), 1,
-                          context.Workers(o.index.size()));
-  const int64_t length = CeilDiv(limit, parts);
-  const IndexedAccess access(o, mode);
-  return context.ForEachPiece(parts, static_cast<int>(parts), [&](int64_t part, int /*worker*/) {
-    seen.Include(access.RunMasked(context, 0, access.size(), part * length, (part + 1) * length));
-  });
-}
-
 // Decided by the shapes alone, because it sets the order in which floats are added.
 int64_t PrivateTableCount(const IndexedOperands& o) {
-  const int64_t terms_per_table = std::max<int64_t>(4 * o.table.size(), 1 << 16);
+  const int64_t terms_per_table = std::max<int64_t>(8 * o.table.size(), 1 << 16);
   const int64_t tables = std::min<int64_t>(o.index.size() / terms_per_table, 64);
   return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(tables)));
 }
 
+// The first piece adds into the table itself, and each other piece into a copy that is added later.
 absl::Status AddInPrivateTables(const Context& context, const IndexedOperands& o, int64_t count,
                                 SharedRange& seen) {
   const DType dtype = o.table.dtype();
-  std::vector<Dense> parts = {o.table};
-  for (int64_t i = 0; i < count; ++i) {
-    ABSL_ASSIGN_OR_RETURN(parts.emplace_back(), context.NewTensor(dtype, o.table.shape()));
+  const int64_t size = SizeOf(dtype);
+  std::vector<Dense> tables = {o.table};
+  for (int64_t i = 1; i < count; ++i) {
+    ABSL_ASSIGN_OR_RETURN(tables.emplace_back(), context.NewTensor(dtype, o.table.shape()));
   }
   // Unlike 0.0, adding -0.0 changes no number.
   ElementBits identity;
   std::ignore = StoreScalar(std::complex(-0.0, -0.0), dtype, identity.data());
-  const int64_t length = RoundUp(CeilDiv(o.index.size(), count), kTileSize);
   ABSL_RETURN_IF_ERROR(
       context.ForEachPiece(count, context.Workers(o.index.size()), [&](int64_t piece, int) {
-        const Dense& table = parts[piece + 1];
-        FindMoveLoop(SizeOf(dtype))({identity.data(), 0, 0}, {table.bytes(), 0, SizeOf(dtype)}, 1,
-                                    table.size());
+        const Dense& table = tables[piece];
+        if (piece > 0)
+          FindMoveLoop(size)({identity.data(), 0, 0}, {table.bytes(), 0, size}, 1, table.size());
         const IndexedAccess access({table, o.axis, o.index, o.values}, Mode::kAdd);
+        const int64_t length = CeilDiv(access.size(), count);
         seen.Include(
             access.Run(context, piece * length, std::min(access.size(), (piece + 1) * length)));
       }));
-  return Sum(context, parts, o.table);
+
+  const Walk walk(o.table);
+  const FormulaLoop add = FindFormulaLoop(Formula::kAdd, dtype);
+  return context.ForEachRange(o.table.size(), count, [&](int64_t begin, int64_t end, int) {
+    Tile<> sums;
+    ForEachTile(begin, end, [&](int64_t first, int64_t length) {
+      walk.Load(first, length, sums.data());
+      for (int64_t i = 1; i < count; ++i)
+        add(sums.data(), tables[i].bytes() + first * size, sums.data(), length);
+      walk.Store(first, length, sums.data());
+    });
+  });
 }
 
 absl::Status Scatter(const Context& context, const IndexedOperands& o, Mode mode,
@@ -109,16 +99,22 @@ absl::Status Scatter(const Context& context, const IndexedOperands& o, Mode mode
     return SplitAlong(context, o, *axis, mode, seen);
   }
   const int64_t tables = mode == Mode::kAdd ? PrivateTableCount(o) : 0;
-  return tables > 1 ? AddInPrivateTables(context, o, tables, seen)
-                    : SplitTable(context, o, mode, seen);
+  if (tables > 1) return AddInPrivateTables(context, o, tables, seen);
+  // Sharing out a table that fits the cache costs more than it gains.
+  if (o.table.size_bytes() > (1 << 20) && context.Workers(o.index.size()) > 1) {
+    return ScatterByTableParts(context, {&o, 1}, mode, /*clear=*/false, seen);
+  }
+  const IndexedAccess access(o, mode);
+  return context.ForEachPiece(
+      1, 1, [&](int64_t, int) { seen.Include(access.Run(context, 0, access.size())); });
 }
 
 // 16-bit floats add up in a float32 copy of the whole table.
 absl::Status AddHalvesInCopy(const Context& context, const IndexedOperands& o, SharedRange& seen) {
   ABSL_ASSIGN_OR_RETURN(const Dense wide, context.NewTensor(DType::kFloat32, o.table.shape()));
-  ABSL_RETURN_IF_ERROR(Sum(context, {o.table}, wide));
+  ABSL_RETURN_IF_ERROR(Convert(context, o.table, wide));
   ABSL_RETURN_IF_ERROR(Scatter(context, {wide, o.axis, o.index, o.values}, Mode::kAdd, seen));
-  return Sum(context, {wide}, o.table);
+  return Convert(context, wide, o.table);
 }
 
 // The same for a few terms in a large table: sorting by place brings each sum's terms together.
@@ -127,8 +123,8 @@ absl::Status AddHalvesSorted(const Context& context, const IndexedOperands& o, S
   ABSL_ASSIGN_OR_RETURN(const Dense indices, context.NewTensor(DType::kInt64, o.index.shape()));
   ABSL_ASSIGN_OR_RETURN(const Dense terms, context.NewTensor(DType::kFloat32, o.index.shape()));
   ABSL_ASSIGN_OR_RETURN(const Scratch scratch, context.NewScratch(size * 16));
-  ABSL_RETURN_IF_ERROR(Sum(context, {o.index}, indices));
-  ABSL_RETURN_IF_ERROR(Sum(context, {o.values}, terms));
+  ABSL_RETURN_IF_ERROR(Convert(context, o.index, indices));
+  ABSL_RETURN_IF_ERROR(Convert(context, o.values, terms));
   seen.Include(RangeOf(indices.data<int64_t>(), size));
   if (!seen.range().Within(0, o.table.dim(o.axis))) return absl::OkStatus();
 
@@ -163,7 +159,8 @@ absl::Status AddHalvesSorted(const Context& context, const IndexedOperands& o, S
 
 absl::Status Run(const Context& context, const primitive::Gather& p) {
   SharedRange seen;
-  const IndexedAccess access({p.x, p.axis, p.index, p.out}, Mode::kGather);
+  ABSL_ASSIGN_OR_RETURN(const Dense index, CollapseRows(context, p.index, p.axis));
+  const IndexedAccess access({p.x, p.axis, index, p.out}, Mode::kGather);
   ABSL_RETURN_IF_ERROR(context.ForEachRange(
       access.size(), 2 * access.width(),
       [&](int64_t begin, int64_t end, int) { seen.Include(access.Run(context, begin, end)); }));
@@ -172,7 +169,8 @@ absl::Status Run(const Context& context, const primitive::Gather& p) {
 }
 
 absl::Status Run(const Context& context, const primitive::Scatter& p) {
-  const IndexedOperands operands = {p.out, p.axis, p.index, p.src};
+  ABSL_ASSIGN_OR_RETURN(const Dense index, CollapseRows(context, p.index, p.axis));
+  const IndexedOperands operands = {p.out, p.axis, index, p.src};
   SharedRange seen;
   if (p.index.size() == 0) {
     seen.Report(p.range);
@@ -187,6 +185,17 @@ absl::Status Run(const Context& context, const primitive::Scatter& p) {
   }
   seen.Report(p.range);
   return absl::OkStatus();
+}
+
+absl::Status Run(const Context& context, const primitive::Stitch& p) {
+  if (p.out.size() == 0) return absl::OkStatus();
+  std::vector<IndexedOperands> scatters;
+  scatters.reserve(p.parts.size());
+  for (const auto& [index, rows] : p.parts) {
+    scatters.push_back({p.out, 0, index.Unsqueezed(1).BroadcastTo(rows.shape()), rows});
+  }
+  SharedRange seen;
+  return ScatterByTableParts(context, scatters, Mode::kStore, /*clear=*/true, seen);
 }
 
 }  // namespace tensord::cpu

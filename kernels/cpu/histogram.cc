@@ -55,7 +55,7 @@ HWY_EXPORT(FindBins);
 // spare bin at the end, which is dropped.
 absl::Status Count(const Context& context, int64_t size, const Dense& counts,
                    absl::FunctionRef<void(int64_t begin, int64_t end, Tally& tally)> count_range) {
-  constexpr int64_t kPieceSize = 16 * kTileSize;
+  constexpr int64_t kPieceSize = 64 * kTileSize;
   const int64_t bins = counts.size();
   // A tally must save more than it costs to clear and add up.
   const auto workers =
@@ -94,7 +94,7 @@ absl::Status Run(const Context& context, const primitive::Histogram& p) {
     ForEachTile(begin, end, [&](int64_t first, int64_t count) {
       HWY_DYNAMIC_DISPATCH(FindBins)(reader.Read(first, count, values), count, p.low, p.high,
                                      p.counts.size(), bins.data());
-      tally.Count(bins.data(), count);
+      tally.Count(bins.data(), count, reader.LookaheadAt(first + count));
     });
   });
 }
@@ -109,7 +109,8 @@ absl::Status Run(const Context& context, const primitive::CountValues& p) {
         ForEachTile(begin, end, [&](int64_t first, int64_t count) {
           const int64_t* values = reader.Read(first, count, tile);
           seen.Include(RangeOf(values, count));
-          if (seen.Within(0, p.counts.size())) tally.Count(values, count);
+          if (seen.Within(0, p.counts.size()))
+            tally.Count(values, count, reader.LookaheadAt(first + count));
         });
         all.Include(seen);
       });

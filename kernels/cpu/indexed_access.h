@@ -40,16 +40,20 @@ class IndexedAccess {
 
   // Makes accesses [begin, end), and returns the range of their indices. Tiles with a bad index are
   // skipped.
-  IndexRange Run(const Context& context, int64_t begin, int64_t end) const {
-    return RunMasked(context, begin, end, 0, limit_);
-  }
-  // The same, but a scatter touches only the indices in [mask_begin, mask_end).
-  IndexRange RunMasked(const Context& context, int64_t begin, int64_t end, int64_t mask_begin,
-                       int64_t mask_end) const;
+  IndexRange Run(const Context& context, int64_t begin, int64_t end) const;
+
+  // The same for one tile, of which a scatter makes only the accesses with an index in [low, high).
+  IndexRange RunTile(int64_t begin, int64_t count, int64_t low, int64_t high) const;
+  IndexRange RangeOfTile(int64_t begin, int64_t count) const;
 
  private:
   IndexedAccess(const IndexedOperands& operands, Mode mode, bool by_rows);
 
+  // `run` says which accesses of the tile to make.
+  void Access(int64_t begin, int64_t count, const int64_t* indices, const IndexRange& range,
+              IndexedRun run) const;
+
+  std::byte* table_;
   int64_t width_;
   int64_t size_;
   int64_t limit_;

@@ -1,13 +1,12 @@
 #include "kernels/cpu/indexed_loops.h"
 
-#include <array>
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <type_traits>
 
 #include "kernels/core/element.h"
 #include "kernels/core/formulas.h"
-#include "kernels/cpu/tiles.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/indexed_loops.cc"
@@ -20,117 +19,119 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// An access moves `bytes` bytes of elements between the table and the values. kSize is the size of
-// an element, or 0 where only the block knows it.
-template <int64_t kElementSize>
+// An access moves one element of `bytes` bytes between the table and the values.
 struct Load {
-  static constexpr int64_t kSize = kElementSize;
-  static constexpr bool kWritesTable = false;
-  static HWY_INLINE void Apply(const std::byte* table, std::byte* values, int64_t bytes) {
-    std::memcpy(values, table, bytes);
+  static HWY_INLINE void Apply(const std::byte* table, std::byte* value, int64_t bytes) {
+    std::memcpy(value, table, bytes);
   }
 };
 
-template <int64_t kElementSize>
 struct Store {
-  static constexpr int64_t kSize = kElementSize;
-  static constexpr bool kWritesTable = true;
-  static HWY_INLINE void Apply(std::byte* table, const std::byte* values, int64_t bytes) {
-    std::memcpy(table, values, bytes);
+  static HWY_INLINE void Apply(std::byte* table, const std::byte* value, int64_t bytes) {
+    std::memcpy(table, value, bytes);
   }
 };
 
 template <typename T, typename Combine = formulas::Add>
 struct Accumulate {
-  static constexpr int64_t kSize = sizeof(T);
-  static constexpr bool kWritesTable = true;
-  static HWY_INLINE void Apply(std::byte* table, const std::byte* values, int64_t bytes) {
+  static HWY_INLINE void Apply(std::byte* table, const std::byte* value, int64_t bytes) {
     auto* HWY_RESTRICT sums = reinterpret_cast<T*>(table);
-    const auto* HWY_RESTRICT terms = reinterpret_cast<const T*>(values);
-    for (int64_t i = 0; i < bytes / kSize; ++i) sums[i] = Combine()(sums[i], terms[i]);
+    const auto* HWY_RESTRICT terms = reinterpret_cast<const T*>(value);
+    for (size_t i = 0; i < bytes / sizeof(T); ++i) sums[i] = Combine()(sums[i], terms[i]);
   }
 };
 
-// Needs at least one vector of indices.
-HWY_INLINE bool AllEqual(const int64_t* indices, int64_t count) {
-  if (indices[0] != indices[count - 1]) return false;
-  const hn::CappedTag<int64_t, 8> d;
-  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
-  const auto first = hn::Set(d, indices[0]);
-  auto differences = hn::Xor(first, hn::LoadU(d, indices + count - lanes));
-  for (int64_t i = 0; i + lanes < count; i += lanes) {
-    PrefetchAhead(indices + i, kTileSize * 8);
-    differences = hn::Or(differences, hn::Xor(first, hn::LoadU(d, indices + i)));
+// kSize is the size of an element, or 0 where only the run knows it.
+template <typename Access, int64_t kSize, bool kPicked>
+HWY_INLINE void AccessRun(const IndexedRun run) {
+  constexpr int64_t kAhead = kSize != 0 ? 32 : 8;
+  constexpr int64_t kGroup = kSize != 0 ? 8 : 1;
+  const int64_t size = kSize != 0 ? kSize : run.element_size;
+  const auto pair = [&](int64_t i) HWY_ATTR { return kPicked ? int64_t{run.picks[i]} : i; };
+  const auto place = [&](int64_t i)
+                         HWY_ATTR { return run.table + run.offsets[pair(i)] * run.scale; };
+  const auto access = [&](int64_t i)
+                          HWY_ATTR { Access::Apply(place(i), run.values + pair(i) * size, size); };
+  const auto prefetch = [&](int64_t i) HWY_ATTR {
+    for (int64_t byte = 0; byte < std::min<int64_t>(size, 512); byte += 64)
+      __builtin_prefetch(place(i) + byte);
+  };
+  const auto prefetch_streams = [&](int64_t i) HWY_ATTR {
+    if constexpr (kSize == 0) return;
+    for (int64_t j = i; j < i + kGroup; j += kPicked ? kGroup / 2 : kGroup) {
+      run.next_indices.Prefetch(pair(j));
+      run.next_values.Prefetch(pair(j));
+    }
+  };
+  int64_t i = 0;
+  if (run.distant && run.count > kAhead) {
+    for (int64_t j = 0; j < kAhead; ++j) prefetch(j);
+    for (; i + kGroup + kAhead <= run.count; i += kGroup) {
+      prefetch_streams(i);
+      for (int64_t j = i; j < i + kGroup; ++j) {
+        prefetch(j + kAhead);
+        access(j);
+      }
+    }
   }
-  return hn::AllTrue(d, hn::Eq(differences, hn::Zero(d)));
+  for (; i + kGroup <= run.count; i += kGroup) {
+    prefetch_streams(i);
+    for (int64_t j = i; j < i + kGroup; ++j) access(j);
+  }
+  for (; i < run.count; ++i) access(i);
 }
 
-template <typename Access, bool kMasked>
-HWY_INLINE void AccessBlock(const IndexedBlock b) {
-  const int64_t size = Access::kSize != 0 ? Access::kSize : b.element_size;
-  const auto wanted = [&](int64_t index) HWY_ATTR {
-    return !kMasked || static_cast<uint64_t>(index - b.mask_begin) <
-                           static_cast<uint64_t>(b.mask_end - b.mask_begin);
-  };
-  // Writing unwanted elements here costs less than a branch that is taken at random.
-  alignas(64) std::array<std::byte, kMasked ? 8 * 16 : 1> sink = {};
-  const int64_t* indices = b.indices;
-  std::byte* values = b.values;
-  for (int64_t row = 0; row < b.rows; ++row, indices += b.length, values += b.length * size) {
-    std::byte* start = b.grid.start + row * b.grid.row_stride;
-    // An index that was expanded along the row addresses a whole row of the table.
-    if (b.grid.step == size && b.length >= 8 && AllEqual(indices, b.length)) {
-      if (wanted(*indices))
-        Access::Apply(start + *indices * b.index_stride, values, b.length * size);
-      continue;
-    }
-    const auto access = [&](int64_t i, int64_t lane) HWY_ATTR {
-      std::byte* place = start + i * b.grid.step + indices[i] * b.index_stride;
-      if constexpr (kMasked && Access::kSize == 0) {
-        if (!wanted(indices[i])) return;
-      } else if constexpr (kMasked) {
-        const std::array places = {sink.data() + lane * size, place};
-        place = places[wanted(indices[i])];
-      }
-      Access::Apply(place, values + i * size, size);
-    };
-    int64_t i = 0;
-    for (; Access::kSize != 0 && i + 8 <= b.length; i += 8) {
-      PrefetchAhead(indices + i, kTileSize * 8);
-#pragma GCC unroll 8
-      for (int64_t lane = 0; lane < 8; ++lane) access(i + lane, lane);
-    }
-    for (; i < b.length; ++i) access(i, 0);
+template <typename Access, int64_t kSize>
+void Loop(const IndexedRun& run) {
+  if constexpr (!std::is_same_v<Access, Load>) {
+    if (run.picks != nullptr) return AccessRun<Access, kSize, true>(run);
   }
+  AccessRun<Access, kSize, false>(run);
 }
 
 template <typename Access>
-void Loop(const IndexedBlock& block) {
-  if constexpr (Access::kWritesTable) {
-    if (block.masked) return AccessBlock<Access, true>(block);
-  }
-  AccessBlock<Access, false>(block);
-}
-
-template <template <int64_t> typename Access>
 IndexedLoop FindBySize(int64_t size) {
-  if (size > 16 || !std::has_single_bit(static_cast<uint64_t>(size))) return Loop<Access<0>>;
-  return VisitSize(size, []<typename T>() -> IndexedLoop { return Loop<Access<sizeof(T)>>; });
+  if (size > 16 || !std::has_single_bit(static_cast<uint64_t>(size))) return Loop<Access, 0>;
+  return VisitSize(size, []<typename T>() -> IndexedLoop { return Loop<Access, sizeof(T)>; });
 }
 
 IndexedLoop FindGather(int64_t size) { return FindBySize<Load>(size); }
 IndexedLoop FindStore(int64_t size) { return FindBySize<Store>(size); }
 
-IndexedLoop FindAdd(DType dtype) {
-  return VisitDType(dtype, []<typename T>() -> IndexedLoop {
-    if constexpr (std::is_same_v<T, bool>) {
-      return Loop<Accumulate<uint8_t, formulas::BitwiseOr>>;
-    } else if constexpr (IsHalf(DTypeOf<T>())) {
+IndexedLoop FindAdd(DType dtype, int64_t size) {
+  return VisitDType(dtype, [size]<typename T>() -> IndexedLoop {
+    if constexpr (IsHalf(DTypeOf<T>())) {
       return nullptr;
+    } else if constexpr (std::is_same_v<T, bool>) {
+      using Access = Accumulate<uint8_t, formulas::BitwiseOr>;
+      return size == 1 ? Loop<Access, 1> : Loop<Access, 0>;
     } else {
-      return Loop<Accumulate<Signless<T>>>;
+      using Access = Accumulate<Signless<T>>;
+      return size == sizeof(T) ? Loop<Access, sizeof(T)> : Loop<Access, 0>;
     }
   });
+}
+
+int64_t Pick(const int64_t* indices, int64_t count, int64_t begin, int64_t end, uint32_t* picks) {
+  const hn::ScalableTag<uint32_t> d;
+  const hn::Repartition<int64_t, decltype(d)> wide;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  const auto within = [&](int64_t i) HWY_ATTR {
+    const auto v = hn::LoadU(wide, indices + i);
+    return hn::AndNot(hn::Lt(v, hn::Set(wide, begin)), hn::Lt(v, hn::Set(wide, end)));
+  };
+  const hn::RebindToSigned<decltype(d)> di;
+  int64_t found = 0;
+  int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    const auto wanted = hn::OrderedDemote2MasksTo(di, wide, within(i), within(i + lanes / 2));
+    found += static_cast<int64_t>(
+        hn::CompressStore(hn::Iota(d, i), hn::RebindMask(d, wanted), d, picks + found));
+  }
+  for (; i < count; ++i) {
+    if (indices[i] >= begin && indices[i] < end) picks[found++] = i;
+  }
+  return found;
 }
 
 }  // namespace
@@ -143,6 +144,7 @@ namespace tensord::cpu {
 HWY_EXPORT(FindGather);
 HWY_EXPORT(FindStore);
 HWY_EXPORT(FindAdd);
+HWY_EXPORT(Pick);
 
 IndexedLoop FindGatherLoop(int64_t element_size) {
   return HWY_DYNAMIC_DISPATCH(FindGather)(element_size);
@@ -150,7 +152,13 @@ IndexedLoop FindGatherLoop(int64_t element_size) {
 IndexedLoop FindStoreLoop(int64_t element_size) {
   return HWY_DYNAMIC_DISPATCH(FindStore)(element_size);
 }
-IndexedLoop FindAddLoop(DType dtype) { return HWY_DYNAMIC_DISPATCH(FindAdd)(dtype); }
+IndexedLoop FindAddLoop(DType dtype, int64_t element_size) {
+  return HWY_DYNAMIC_DISPATCH(FindAdd)(dtype, element_size);
+}
+int64_t PickWithin(const int64_t* indices, int64_t count, int64_t begin, int64_t end,
+                   uint32_t* picks) {
+  return HWY_DYNAMIC_DISPATCH(Pick)(indices, count, begin, end, picks);
+}
 
 }  // namespace tensord::cpu
 #endif

@@ -11,30 +11,33 @@
 
 namespace tensord::cpu {
 
-// Pairs consecutive `values` with places in a table: the place of element (row, i) is that of
-// `grid`, moved by its index times `index_stride` bytes.
-struct IndexedBlock {
-  Grid grid;
-  int64_t rows;
-  int64_t length;
-  const int64_t* indices;
-  int64_t index_stride;
+// Pairs value i with the element at `table + offsets[i] * scale`, for i below `count`.
+struct IndexedRun {
+  std::byte* table;
+  const int64_t* offsets;
+  int64_t scale;
   std::byte* values;
   int64_t element_size;
-  // With `masked`, a scatter skips the indices outside [mask_begin, mask_end).
-  bool masked = false;
-  int64_t mask_begin = 0;
-  int64_t mask_end = 0;
+  int64_t count;
+  // If set, a scatter takes only the `count` pairs listed here.
+  const uint32_t* picks = nullptr;
+  // The elements are unlikely to be in a near cache, so asking for them early pays.
+  bool distant = false;
+  Lookahead next_indices;
+  Lookahead next_values;
 };
 
-using IndexedLoop = void (*)(const IndexedBlock& block);
+using IndexedLoop = void (*)(const IndexedRun& run);
 
-// These two take elements of any size, such as whole rows.
+// An element may have any size, such as that of a whole row.
 IndexedLoop FindGatherLoop(int64_t element_size);
 IndexedLoop FindStoreLoop(int64_t element_size);
-
 // For any dtype but the 16-bit floats.
-IndexedLoop FindAddLoop(DType dtype);
+IndexedLoop FindAddLoop(DType dtype, int64_t element_size);
+
+// Lists the places of the indices that are in [begin, end), and returns how many there are.
+int64_t PickWithin(const int64_t* indices, int64_t count, int64_t begin, int64_t end,
+                   uint32_t* picks);
 
 }  // namespace tensord::cpu
 

@@ -16,6 +16,7 @@ absl::Status Run(const Context& context, const primitive::Histogram& p);
 absl::Status Run(const Context& context, const primitive::CountValues& p);
 absl::Status Run(const Context& context, const primitive::Gather& p);
 absl::Status Run(const Context& context, const primitive::Scatter& p);
+absl::Status Run(const Context& context, const primitive::Stitch& p);
 absl::Status Run(const Context& context, const primitive::CountNonzero& p);
 absl::Status Run(const Context& context, const primitive::Nonzero& p);
 absl::Status Run(const Context& context, const primitive::Partition& p);

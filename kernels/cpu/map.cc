@@ -1,11 +1,8 @@
 // Elementwise programs and copies, run one cache-sized tile at a time.
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <numeric>
-#include <optional>
-#include <vector>
 
 #include "absl/status/status_macros.h"
 #include "kernels/cpu/formula_loops.h"
@@ -17,8 +14,7 @@ namespace {
 
 using Code = primitive::Map::Code;
 
-// Short tiles let the loads of one tile overlap the stores of the one before.
-constexpr int64_t kTileBytes = 2048;
+constexpr int64_t kTileBytes = 4096;
 
 // A program with its loops looked up. Thread-safe.
 class Program {
@@ -158,7 +154,12 @@ void Program::RunTile(int64_t begin, int64_t count, std::byte* scratch) const {
     if (to == nullptr) {
       output.walk.Store(begin, count, values);
     } else if (output.streamed) {
-      StreamBytes(values, to, count * output.element_size);
+      std::array<Lookahead, 2> next;
+      for (size_t i = 0; i < std::min(next.size(), inputs_.size()); ++i) {
+        next[i] = inputs_[i].LookaheadAt(begin + count);
+        next[i].step *= 64 / output.element_size;
+      }
+      StreamBytes(values, to, count * output.element_size, next);
     } else if (to != values) {
       std::memcpy(to, values, count * output.element_size);
     }

@@ -79,18 +79,21 @@ MoveLoop Find(int64_t element_size) {
   return VisitSize(element_size, []<typename T>() -> MoveLoop { return Move<sizeof(T)>; });
 }
 
-void Stream(const uint8_t* from, uint8_t* to, int64_t bytes) {
+void Stream(const uint8_t* from, uint8_t* to, int64_t bytes, const Lookahead first,
+            const Lookahead second) {
   // Only whole cache lines stream well.
   constexpr int64_t kLine = 64;
   const hn::CappedTag<uint8_t, kLine> d;
   const int64_t head = std::min(bytes, -reinterpret_cast<intptr_t>(to) & (kLine - 1));
-  const int64_t tail = head + (bytes - head) / kLine * kLine;
   if (head > 0) std::memcpy(to, from, head);
-#pragma GCC unroll 4
-  for (int64_t i = head; i < tail; i += static_cast<int64_t>(hn::Lanes(d))) {
-    hn::Stream(hn::LoadU(d, from + i), d, to + i);
+  int64_t done = head;
+  for (int64_t line = 0; done + kLine <= bytes; done += kLine, ++line) {
+    if (first.step != 0) first.Prefetch(line);
+    if (second.step != 0) second.Prefetch(line);
+    for (size_t i = 0; i < kLine; i += hn::Lanes(d))
+      hn::Stream(hn::LoadU(d, from + done + i), d, to + done + i);
   }
-  if (tail < bytes) std::memcpy(to + tail, from + tail, bytes - tail);
+  if (done < bytes) std::memcpy(to + done, from + done, bytes - done);
 }
 
 }  // namespace
@@ -105,8 +108,9 @@ HWY_EXPORT(Stream);
 
 MoveLoop FindMoveLoop(int64_t element_size) { return HWY_DYNAMIC_DISPATCH(Find)(element_size); }
 
-void StreamBytes(const void* from, void* to, int64_t bytes) {
-  HWY_DYNAMIC_DISPATCH(Stream)(static_cast<const uint8_t*>(from), static_cast<uint8_t*>(to), bytes);
+void StreamBytes(const void* from, void* to, int64_t bytes, const std::array<Lookahead, 2>& next) {
+  HWY_DYNAMIC_DISPATCH(Stream)(static_cast<const uint8_t*>(from), static_cast<uint8_t*>(to), bytes,
+                               next[0], next[1]);
 }
 
 void FinishStreaming() { hwy::FlushStream(); }

@@ -3,9 +3,9 @@
 
 // Moving elements, which depends on their size alone.
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <type_traits>
 
 namespace tensord::cpu {
 
@@ -39,18 +39,24 @@ MoveLoop FindMoveLoop(int64_t element_size);
 // An output this large would only push other data out of the cache, so it is worth streaming.
 inline constexpr int64_t kStreamedBytes = int64_t{12} << 20;
 
-// Copies around the cache, which saves reading the destination first. Call FinishStreaming before
-// another thread may read it.
-void StreamBytes(const void* from, void* to, int64_t bytes);
-void FinishStreaming();
+// Where the next tile of an operand lies. A loop that works on cached data asks for it bit by bit,
+// so that waiting for memory overlaps the work. The addresses need not be valid.
+struct Lookahead {
+  void Prefetch(int64_t element) const {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic must stay inside a buffer.
+    __builtin_prefetch(reinterpret_cast<const void*>(address + element * step), /*rw=*/0,
+                       /*locality=*/2);
+  }
 
-// Asks for the memory that a loop reading in order will need next, so that it arrives while the
-// loop works on cached data. The address need not be valid.
-inline void PrefetchAhead(const void* position, int64_t distance) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic must stay inside the buffer.
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<intptr_t>(position) + distance),
-                     /*rw=*/0, /*locality=*/2);
-}
+  intptr_t address = 0;
+  int64_t step = 0;
+};
+
+// Copies around the cache, which saves reading the destination first. Call FinishStreaming before
+// another thread may read it. For each cache line it asks for one element of each of `next`.
+void StreamBytes(const void* from, void* to, int64_t bytes,
+                 const std::array<Lookahead, 2>& next = {});
+void FinishStreaming();
 
 }  // namespace tensord::cpu
 

@@ -66,7 +66,7 @@ HWY_EXPORT(ListSet);
 // Writes the coordinates of the positions `base + places[i]`. kRank is 0 for any rank.
 template <size_t kRank>
 void WriteCoordinates(const Shape& shape, int64_t base, const uint32_t* places, int64_t count,
-                      int64_t* out) {
+                      int64_t* __restrict out) {
   const size_t rank = kRank != 0 ? kRank : shape.size();
   const int64_t width = shape.back();
   std::array<int64_t, kRank != 0 ? kRank : kMaxRank> outer;
@@ -76,10 +76,14 @@ void WriteCoordinates(const Shape& shape, int64_t base, const uint32_t* places, 
     const int64_t shift = base - row * width;
     for (size_t axis = rank - 1; axis-- > 1; row /= shape[axis]) outer[axis] = row % shape[axis];
     outer[0] = row;
-    for (; i < count && shift + places[i] < width; ++i, out += rank) {
-      for (size_t axis = 0; axis + 1 < rank; ++axis) out[axis] = outer[axis];
-      out[rank - 1] = shift + places[i];
-    }
+    const int64_t stop = shift + places[count - 1] < width ? count : 0;
+    const auto emit = [&] {
+      for (size_t axis = 0; axis + 1 < rank; ++axis) out[i * rank + axis] = outer[axis];
+      out[i * rank + rank - 1] = shift + places[i];
+    };
+    // A row that takes all the rest needs no test, so its loop can be vectorized.
+    for (; i < stop; ++i) emit();
+    for (; i < count && shift + places[i] < width; ++i) emit();
   }
 }
 
@@ -111,25 +115,36 @@ absl::Status Run(const Context& context, const primitive::Nonzero& p) {
   const int64_t rank = p.x.rank();
   constexpr std::array kWriters = {WriteCoordinates<0>, WriteCoordinates<1>, WriteCoordinates<2>,
                                    WriteCoordinates<3>, WriteCoordinates<4>};
+  const bool streamed = p.out.size_bytes() >= kStreamedBytes;
+  const int64_t work = p.x.size() + p.out.size();
+  ABSL_ASSIGN_OR_RETURN(
+      const Scratch staging,
+      context.NewScratch(streamed ? kTileSize * rank * 8 : 0, context.Workers(work)));
   const auto write = kWriters[rank < std::ssize(kWriters) ? rank : 0];
   const TileReader reader(p.x, DType::kBool);
   const int64_t* starts = p.starts.data<int64_t>();
-  return context.ForEachRange(
-      p.starts.size() - 1, kNonzeroBlock, [&](int64_t begin, int64_t end, int) {
-        Tile<uint8_t> tile;
-        Tile<uint32_t> places;
-        for (int64_t block = begin; block < end; ++block) {
-          if (starts[block] == starts[block + 1]) continue;
-          int64_t* out = p.out.data<int64_t>() + starts[block] * rank;
-          ForEachTile(block * kNonzeroBlock, std::min(p.x.size(), (block + 1) * kNonzeroBlock),
-                      [&](int64_t first, int64_t count) {
-                        const int64_t found = HWY_DYNAMIC_DISPATCH(ListSet)(
-                            reader.Read(first, count, tile), count, places.data());
-                        write(p.x.shape(), first, places.data(), found, out);
-                        out += found * rank;
-                      });
-        }
-      });
+  const int64_t blocks = p.starts.size() - 1;
+  return context.ForEachRange(blocks, work / blocks, [&](int64_t begin, int64_t end, int worker) {
+    Tile<uint8_t> tile;
+    Tile<uint32_t> places;
+    int64_t* out = p.out.data<int64_t>() + starts[begin] * rank;
+    ForEachTile(begin * kNonzeroBlock, std::min(p.x.size(), end * kNonzeroBlock),
+                [&](int64_t first, int64_t count) {
+                  const int64_t block = first / kNonzeroBlock;
+                  if (starts[block] == starts[block + 1]) return;
+                  const int64_t found = HWY_DYNAMIC_DISPATCH(ListSet)(
+                      reader.Read(first, count, tile), count, places.data());
+                  write(p.x.shape(), first, places.data(), found,
+                        streamed ? staging.get<int64_t>(worker) : out);
+                  if (streamed) {
+                    Lookahead next = reader.LookaheadAt(first + count);
+                    next.step = next.step * count / std::max<int64_t>(found * rank / 8, 1);
+                    StreamBytes(staging.get(worker), out, found * rank * 8, {next});
+                  }
+                  out += found * rank;
+                });
+    FinishStreaming();
+  });
 }
 
 }  // namespace tensord::cpu

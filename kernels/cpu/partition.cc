@@ -10,6 +10,25 @@
 #include "kernels/cpu/tiles.h"
 
 namespace tensord::cpu {
+namespace {
+
+// Reading several cursors before writing any keeps equal keys from waiting on each other.
+void AssignPlaces(const int64_t* keys, int64_t count, int64_t* cursors, int64_t* places) {
+  int64_t i = 0;
+  for (; i + 2 <= count; i += 2) {
+    const int64_t first = keys[i];
+    const int64_t second = keys[i + 1];
+    const int64_t first_place = cursors[first];
+    const int64_t second_place = cursors[second] + (first == second ? 1 : 0);
+    cursors[first] = first_place + 1;
+    cursors[second] = second_place + 1;
+    places[i] = first_place;
+    places[i + 1] = second_place;
+  }
+  if (i < count) places[i] = cursors[keys[i]]++;
+}
+
+}  // namespace
 
 absl::Status Run(const Context& context, const primitive::Partition& p) {
   const int64_t rows = p.keys.size();
@@ -38,9 +57,9 @@ absl::Status Run(const Context& context, const primitive::Partition& p) {
     Tally tally(tallies.get(worker), key_count);
     tally.Clear();
     IndexRange seen;
-    for_each_tile(piece, [&](int64_t /*first*/, const int64_t* keys, int64_t count) {
+    for_each_tile(piece, [&](int64_t first, const int64_t* keys, int64_t count) {
       seen.Include(RangeOf(keys, count));
-      if (seen.Within(0, key_count)) tally.Count(keys, count);
+      if (seen.Within(0, key_count)) tally.Count(keys, count, reader.LookaheadAt(first + count));
     });
     all.Include(seen);
     std::fill_n(cursors.get<int64_t>(piece), key_count, 0);
@@ -63,14 +82,17 @@ absl::Status Run(const Context& context, const primitive::Partition& p) {
     auto* next = cursors.get<int64_t>(piece);
     Tile<int64_t> places;
     for_each_tile(piece, [&](int64_t first, const int64_t* keys, int64_t count) {
-      for (int64_t i = 0; i < count; ++i) places[i] = next[keys[i]]++;
-      store({.grid = {p.out.bytes(), 0, 0},
-             .rows = 1,
-             .length = count,
-             .indices = places.data(),
-             .index_stride = row_bytes,
-             .values = p.data.bytes() + first * row_bytes,
-             .element_size = row_bytes});
+      AssignPlaces(keys, count, next, places.data());
+      store(
+          {.table = p.out.bytes(),
+           .offsets = places.data(),
+           .scale = row_bytes,
+           .values = p.data.bytes() + first * row_bytes,
+           .element_size = row_bytes,
+           .count = count,
+           .next_indices = reader.LookaheadAt(first + count),
+           .next_values = {reinterpret_cast<intptr_t>(p.data.bytes()) + (first + count) * row_bytes,
+                           row_bytes}});
     });
   });
 }

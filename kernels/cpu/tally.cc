@@ -1,9 +1,9 @@
 #include "kernels/cpu/tally.h"
 
+#include <array>
 #include <cstring>
 
-#include "kernels/cpu/move.h"
-#include "kernels/cpu/tiles.h"
+#include "kernels/core/shape.h"
 
 namespace tensord::cpu {
 namespace {
@@ -25,13 +25,13 @@ Tally::Tally(void* memory, int64_t bins) : counters_(static_cast<uint32_t*>(memo
 
 void Tally::Clear() { std::memset(counters_, 0, SizeBytes(bins_)); }
 
-void Tally::Count(const int64_t* values, int64_t count) {
+void Tally::Count(const int64_t* values, int64_t count, Lookahead next) {
   const int64_t stride = Copies(bins_) == 1 ? 0 : CopyStride(bins_);
   const std::array<uint32_t*, kCopies> copies = {counters_, counters_ + stride,
                                                  counters_ + 2 * stride, counters_ + 3 * stride};
   int64_t i = 0;
   for (; i + 8 <= count; i += 8) {
-    PrefetchAhead(values + i, kTileSize * 8);
+    next.Prefetch(i);
 #pragma GCC unroll 8
     for (int64_t j = 0; j < 8; ++j) ++copies[j % kCopies][values[i + j]];
   }

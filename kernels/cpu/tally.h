@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "kernels/cpu/move.h"
+
 namespace tensord::cpu {
 
 // Counters for the values 0 to `bins` - 1, in memory that the caller provides.
@@ -17,7 +19,7 @@ class Tally {
   Tally(void* memory, int64_t bins);
 
   void Clear();
-  void Count(const int64_t* values, int64_t count);
+  void Count(const int64_t* values, int64_t count, Lookahead next);
   // Adds the counts of bins [begin, end) to totals[begin] and on.
   void AddTo(int64_t* totals, int64_t begin, int64_t end) const;
 

@@ -22,15 +22,6 @@ Walk::Walk(const Dense& view)
   }
 }
 
-std::byte* Walk::AdjacentInRow(int64_t begin, int64_t count) const {
-  if (count > sizes_[0] || begin % sizes_[0] + count > sizes_[0]) return nullptr;
-  std::byte* address = start_;
-  for (size_t axis = 0; begin != 0; begin /= sizes_[axis++]) {
-    address += begin % sizes_[axis] * strides_[axis];
-  }
-  return address;
-}
-
 void Walk::ForEachGrid(
     int64_t begin, int64_t count,
     absl::FunctionRef<void(const Grid&, int64_t, int64_t, int64_t)> visit) const {

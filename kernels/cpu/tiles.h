@@ -44,7 +44,13 @@ class Walk {
   // The address of those elements if they are adjacent in memory, else null.
   std::byte* Adjacent(int64_t begin, int64_t count) const {
     if (strides_[0] != element_size_) return nullptr;
-    return sizes_.size() == 1 ? start_ + begin * element_size_ : AdjacentInRow(begin, count);
+    if (sizes_.size() > 1 && begin % sizes_[0] + count > sizes_[0]) return nullptr;
+    return start_ + OffsetOf(begin);
+  }
+
+  // The elements from `position` on, as far as they follow one stride.
+  Lookahead LookaheadAt(int64_t position) const {
+    return {reinterpret_cast<intptr_t>(start_) + OffsetOf(position), strides_[0]};
   }
 
   // Whether every position holds the same element.
@@ -55,7 +61,13 @@ class Walk {
   void Store(int64_t begin, int64_t count, const void* tile) const;
 
  private:
-  std::byte* AdjacentInRow(int64_t begin, int64_t count) const;
+  int64_t OffsetOf(int64_t position) const {
+    int64_t offset = 0;
+    for (size_t axis = 0; axis + 1 < sizes_.size(); position /= sizes_[axis++]) {
+      offset += position % sizes_[axis] * strides_[axis];
+    }
+    return offset + position * strides_.back();
+  }
 
   std::byte* start_;
   int64_t element_size_;
@@ -78,6 +90,8 @@ class TileReader {
   const T* Read(int64_t begin, int64_t count, Tile<T>& tile) const {
     return static_cast<const T*>(ReadBytes(begin, count, tile.data()));
   }
+
+  Lookahead LookaheadAt(int64_t position) const { return walk_.LookaheadAt(position); }
 
  private:
   Walk walk_;

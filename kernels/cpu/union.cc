@@ -2,7 +2,6 @@
 // before it where its entries start, and copies them out.
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <bit>
 #include <cstring>
@@ -112,8 +111,8 @@ bool NotAfter(const int64_t* x, const int64_t* y, int64_t width) {
 // Merges a piece and returns its number of entries. For CSR it also writes where each row ends,
 // counted from the start of the piece. kWidth is 0 for keys of any width.
 template <typename Word, int64_t kWidth>
-int64_t MergePiece(const primitive::Union& p, const Cut& from, const Cut& to,
-                   const Merged& merged) {
+[[gnu::flatten]] int64_t MergePiece(const primitive::Union& p, const Cut& from, const Cut& to,
+                                    const Merged& merged) {
   const int64_t width = kWidth != 0 ? kWidth : p.a.keys.dim(1);
   const int64_t* a_keys = p.a.keys.data<int64_t>();
   const int64_t* b_keys = p.b.keys.data<int64_t>();
@@ -136,9 +135,11 @@ int64_t MergePiece(const primitive::Union& p, const Cut& from, const Cut& to,
       const int64_t* b_key = b_keys + j * width;
       const int64_t take_a = NotAfter<kWidth>(a_key, b_key, width);
       const int64_t take_b = NotAfter<kWidth>(b_key, a_key, width);
-      const std::array sides = {b_key, a_key};
-      emit(sides[take_a], std::bit_cast<Word>(a_values[i]) & -static_cast<Word>(take_a),
-           std::bit_cast<Word>(b_values[j]) & -static_cast<Word>(take_b));
+      for (int64_t c = 0; c < width; ++c) {
+        keys[count * width + c] = b_key[c] ^ ((a_key[c] ^ b_key[c]) & -take_a);
+      }
+      a_out[count] = std::bit_cast<Word>(a_values[i]) & -static_cast<Word>(take_a);
+      b_out[count++] = std::bit_cast<Word>(b_values[j]) & -static_cast<Word>(take_b);
       i += take_a;
       j += take_b;
     }

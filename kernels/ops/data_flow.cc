@@ -99,16 +99,13 @@ absl::StatusOr<Dense> DynamicStitch(Builder& b, const std::vector<Dense>& indice
   DType dtype = data.front().dtype();
   for (const Dense& part : data) dtype = Promote(dtype, part.dtype());
 
-  Dense out = b.Zeros(dtype, Stacked(rows, slice));
+  Dense out = b.New(dtype, Stacked(rows, slice));
   const int64_t width = ElementCount(slice);
+  primitive::Stitch stitch = {.out = out.Reshaped({rows, width})};
   for (size_t i = 0; i < data.size(); ++i) {
-    const Shape matrix = {indices[i].size(), width};
-    b.Add(primitive::Scatter{.src = data[i].Reshaped(matrix),
-                             .axis = 0,
-                             .index = indices[i].Restrided(matrix, {1, 0}),
-                             .add = false,
-                             .out = out.Reshaped({rows, width})});
+    stitch.parts.push_back({indices[i].Flattened(), data[i].Reshaped({indices[i].size(), width})});
   }
+  b.Add(std::move(stitch));
   return out;
 }
 

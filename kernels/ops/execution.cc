@@ -11,15 +11,15 @@ namespace tensord {
 namespace {
 
 // The buffer of the op's kOverwritable operand, unless another operand reads it too.
-const Buffer* OverwritableBuffer(const Op& op, std::span<const Argument> arguments) {
-  const auto buffer_of = [](const Argument& argument) -> const Buffer* {
+Buffer* OverwritableBuffer(const Op& op, std::span<const Argument> arguments) {
+  const auto buffer_of = [](const Argument& argument) -> Buffer* {
     const auto* dense = std::get_if<Dense>(std::get_if<Operand>(&argument));
     return dense == nullptr ? nullptr : dense->buffer().get();
   };
   const auto parameter =
       std::ranges::find(op.parameters, Parameter::Role::kOverwritable, &Parameter::role);
   if (parameter == op.parameters.end()) return nullptr;
-  const Buffer* buffer = buffer_of(arguments[parameter - op.parameters.begin()]);
+  Buffer* buffer = buffer_of(arguments[parameter - op.parameters.begin()]);
   return std::ranges::count(arguments, buffer, buffer_of) == 1 ? buffer : nullptr;
 }
 
@@ -85,6 +85,7 @@ absl::Status Execution::RunStage(Backend& backend, const Cancellation& cancellat
   for (auto& queued : plan_.steps) {
     const Plan::Step step = std::move(queued);
     if (cancellation.cancelled()) return Error(Reason::kCancelled, "the call was cancelled");
+    if (step.overwrites_operand) plan_.overwritable->set_memo(nullptr);
     ABSL_RETURN_IF_ERROR(backend.Enqueue(
         step.primitive, step.overwrites_operand ? Cancellation::Never() : cancellation));
   }

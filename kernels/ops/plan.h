@@ -37,7 +37,7 @@ struct Plan {
   std::vector<std::optional<Sparse>> cache_lookups;
 
   // The operand's buffer that the op may write over, if any.
-  const Buffer* overwritable = nullptr;
+  Buffer* overwritable = nullptr;
 };
 
 }  // namespace tensord

@@ -22,19 +22,19 @@ absl::StatusOr<Sparse> Elementwise(Builder& builder, const Sparse& a, const Spar
   return Unite(builder, left, right, kFormula);
 }
 
-// Stores or adds each entry at the element of `out` that its coordinates and `strides` lead to.
-void ScatterEntries(Builder& b, const Sparse& x, const Shape& strides, bool add, const Dense& out) {
+// Adds each entry to the element of `out` that its coordinates and `strides` lead to.
+void AddEntries(Builder& b, const Sparse& x, const Shape& strides, const Dense& out) {
   b.Add(primitive::Scatter{.src = x.values(),
                            .axis = 0,
                            .index = EntryOffsets(b, x, strides),
-                           .add = add,
+                           .add = true,
                            .out = out.Flattened()});
 }
 
 absl::StatusOr<Dense> AddToDense(Builder& b, const Sparse& sparse, const Dense& dense) {
   ABSL_ASSIGN_OR_RETURN(const Sparse entries, Canonical(b, sparse));
   Dense out = b.Map(dense.shape(), Expr(dense).As(Promote(sparse.dtype(), dense.dtype())));
-  ScatterEntries(b, entries, out.strides(), /*add=*/true, out);
+  AddEntries(b, entries, out.strides(), out);
   return out;
 }
 
@@ -157,7 +157,7 @@ absl::StatusOr<Dense> SparseReduceSum(Builder& b, const Sparse& x, const Optiona
     return SumSegments(b, x.values(), x.row_offsets(), x.dtype()).Reshaped(shape);
   }
   const Dense sums = b.Zeros(SumType(x.dtype(), x.nnz(), cells), kept);
-  ScatterEntries(b, x, sums.BroadcastTo(x.shape()).strides(), /*add=*/true, sums);
+  AddEntries(b, x, sums.BroadcastTo(x.shape()).strides(), sums);
   return b.Cast(sums, x.dtype()).Reshaped(shape);
 }
 
@@ -238,8 +238,10 @@ absl::StatusOr<Dense> SparseDenseMatmul(Builder& builder, const Sparse& a, const
 absl::StatusOr<Dense> ToDense(Builder& b, const Tensor& x) {
   if (const auto* dense = std::get_if<Dense>(&x)) return *dense;
   ABSL_ASSIGN_OR_RETURN(const Sparse entries, Canonical(b, std::get<Sparse>(x)));
-  Dense out = b.Zeros(entries.dtype(), entries.shape());
-  ScatterEntries(b, entries, out.strides(), /*add=*/false, out);
+  Dense out = b.New(entries.dtype(), entries.shape());
+  b.Add(
+      primitive::Stitch{{{EntryOffsets(b, entries, out.strides()), entries.values().Unsqueezed(1)}},
+                        out.Reshaped({out.size(), 1})});
   return out;
 }
 

@@ -18,7 +18,6 @@ struct Joined {
   Shape shape;
   DType dtype;
   bool csr;
-  int64_t nnz = 0;
 };
 
 absl::StatusOr<Joined> Join(const std::vector<Sparse>& tensors, int64_t listed_axis, bool expand) {
@@ -43,7 +42,6 @@ absl::StatusOr<Joined> Join(const std::vector<Sparse>& tensors, int64_t listed_a
     }
     joined.dtype = Promote(joined.dtype, x.dtype());
     joined.csr = joined.csr && x.is_csr();
-    joined.nnz += x.nnz();
   }
   return joined;
 }
@@ -58,10 +56,12 @@ void ShiftKeys(Builder& b, const Dense& keys, int column, int64_t shift, const D
 
 // All entries, one tensor after the other. Along axis 0, canonical tensors stay canonical.
 Sparse Append(Builder& b, const std::vector<Sparse>& tensors, const Joined& joined) {
+  int64_t nnz = 0;
+  for (const Sparse& x : tensors) nnz += x.nnz();
   const bool csr = joined.csr && joined.axis == 0;
   const Dense offsets = csr ? b.New(DType::kInt64, {joined.shape[0] + 1}) : Dense();
-  const Dense keys = b.New(DType::kInt64, {joined.nnz, csr ? 1 : std::ssize(joined.shape)});
-  const Dense values = b.New(joined.dtype, {joined.nnz});
+  const Dense keys = b.New(DType::kInt64, {nnz, csr ? 1 : std::ssize(joined.shape)});
+  const Dense values = b.New(joined.dtype, {nnz});
   int64_t entry = 0;
   int64_t shift = 0;
   for (const Sparse& x : tensors) {

@@ -1,0 +1,19 @@
+#ifndef TENSORD_KERNELS_CPU_TABLE_PARTS_H_
+#define TENSORD_KERNELS_CPU_TABLE_PARTS_H_
+
+#include <span>
+
+#include "absl/status/status.h"
+#include "kernels/cpu/indexed_access.h"
+
+namespace tensord::cpu {
+
+// Runs scatters into one table by giving each piece a part of the table, which gives the result of
+// running them in order. The table is not empty. With `clear`, the table is contiguous, indexed on
+// axis 0, and zeroed first. Writes nothing if an index is bad.
+absl::Status ScatterByTableParts(const Context& context, std::span<const IndexedOperands> scatters,
+                                 IndexedAccess::Mode mode, bool clear, SharedRange& seen);
+
+}  // namespace tensord::cpu
+
+#endif  // TENSORD_KERNELS_CPU_TABLE_PARTS_H_
