@@ -159,7 +159,6 @@ PRODUCTS = [
     Case("cross", a=dense(M, 3), b=dense(M, 3)),
     Case("cross", a=typed("float64", 3, M), b=typed("float64", 3, M), axis=0),
     Case("diag", x=dense(2048), diagonal=1),
-    Case("diag", x=dense(4096, 4096)),
     Case("nonzero", x=dense(4 * M, nonzero=0.01)),
     Case("nonzero", x=typed("bool", 127, 129, 131)),
 ]

@@ -50,7 +50,7 @@ def _idle(settings: Settings) -> list[list[str]]:
         ["Idle memory", *sizes, verdicts.at_most(memory, most_memory)],
         [
             "Idle CPU, of one core",
-            f"{share:.1%}",
+            f"{share:.2%}",
             f"{most_cpu:.1%}",
             verdicts.at_most(share, most_cpu),
         ],

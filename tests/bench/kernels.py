@@ -80,16 +80,14 @@ class Arena(contextlib.ExitStack):
         for name, peer in PEERS.items():
             if self._settings.wants_peer(name) and installed(peer.packages):
                 self._workers[name] = self.enter_context(Worker("peers.runner:Runner", name))
-        self._forget()
         measurements = []
         for number, case in enumerate(selected, 1):
+            self._forget()  # which also waits until every peer has started
             try:
                 found = self._measure(case, QUICK if self._settings.quick else effort)
             except tensord.Error as error:
                 self._fault(f"{case.title}: {error}")
                 continue
-            finally:
-                self._forget()
             ratio = f", {figure(found.speedup)}x" if found.peers else ""
             progress(f"[{number}/{len(selected)}] {case.title}: {ms(found.net)} ms{ratio}")
             measurements.append(found)

@@ -1,6 +1,7 @@
 """Starts, pauses, inspects and stops the processes that are timed."""
 
 import contextlib
+import ctypes
 import importlib.util
 import ipaddress
 import os
@@ -11,6 +12,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -93,8 +95,9 @@ class Process(contextlib.AbstractContextManager):
         return 1024 * int(re.search(rf"{field}:\s+(\d+)", (self._proc / "status").read_text())[1])
 
     def cpu_seconds(self) -> float:
-        fields = (self._proc / "stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        clock = ctypes.c_int()
+        ctypes.CDLL(None).clock_getcpuclockid(self._child.pid, ctypes.byref(clock))
+        return time.clock_gettime(clock.value)
 
     def listening_hosts(self) -> list[ipaddress.IPv4Address | ipaddress.IPv6Address]:
         sockets = set()

@@ -43,8 +43,10 @@ class ResidentCall(contextlib.AbstractContextManager):
             self._arguments["out"] = self._arguments["x"]
             self._release_result = lambda result: None
 
-    def __exit__(self, *exception) -> None:
-        _release(list(self._arguments.values()))
+    def __exit__(self, failure, *_) -> None:
+        # After a failure the server may be gone, and a second error would hide the first.
+        if failure is None:
+            _release(list(self._arguments.values()))
 
     def fetch(self):
         """Makes the call once, and downloads the result."""
