@@ -193,7 +193,9 @@ def signature(op: Op, with_defaults: bool) -> str:
 
 def declare(op: Op) -> str:
     comment = wrap(op.comment, "  // ", "  // ")
-    comment += "".join(wrap(f"{p.name}: {p.comment}", "  //   ", "  //     ") for p in op.parameters)
+    comment += "".join(
+        wrap(f"{p.name}: {p.comment}", "  //   ", "  //     ") for p in op.parameters
+    )
     return (
         f"{comment}"
         f"  absl::StatusOr<{op.result}> {op.name}{signature(op, True)};\n"

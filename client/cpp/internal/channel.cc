@@ -3,8 +3,10 @@
 #include <thread>
 #include <utility>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "codec/status.h"
 #include "codec/transport.h"
 #include "google/protobuf/message_lite.h"
@@ -53,19 +55,30 @@ std::string_view InnermostCause(std::string_view message) {
   message = message.substr(0, message.find('\n'));
   const size_t colon = message.rfind(": ");
   const bool is_connect_error = absl::StrContains(message, "failed to connect");
-  return is_connect_error && colon != std::string_view::npos ? message.substr(colon + 2) : message;
+  if (!is_connect_error || colon == std::string_view::npos) return message;
+  message.remove_prefix(colon + 2);
+  return message.substr(0, message.find(" ("));
 }
+
+absl::Status Cancelled() { return absl::CancelledError("the call was cancelled"); }
+absl::Status TimedOut() { return absl::DeadlineExceededError("the call timed out"); }
 
 absl::Status Translate(const grpc::Status& status, std::string_view address) {
   if (status.ok()) return absl::OkStatus();
   absl::Status error = FromGrpcStatus(status);
   if (!ReasonOf(error).empty()) return error;
-  if (absl::IsCancelled(error)) return absl::CancelledError("the call was cancelled");
-  if (absl::IsDeadlineExceeded(error)) return absl::DeadlineExceededError("the call timed out");
+  if (absl::IsCancelled(error)) return Cancelled();
+  if (absl::IsDeadlineExceeded(error)) return TimedOut();
   if (!absl::IsUnavailable(error)) return error;
   return absl::UnavailableError(
       absl::StrCat("cannot reach tensord at ", address, " (", InnermostCause(error.message()),
                    "); check the address, and that the server is running"));
+}
+
+// gRPC would start such a call, and let it race with its own timer or cancellation.
+absl::Status CheckNotOver(const Limits& limits) {
+  if (limits.stop.stop_requested()) return Cancelled();
+  return limits.deadline <= absl::Now() ? TimedOut() : absl::OkStatus();
 }
 
 // A gRPC context that obeys Limits.
@@ -128,6 +141,7 @@ Channel::Channel(std::string address)
 
 absl::Status Channel::Call(const char* method, const Message& request, Message& response,
                            const Limits& limits) const {
+  ABSL_RETURN_IF_ERROR(CheckNotOver(limits));
   Context context(limits);
   return Translate(
       grpc::internal::BlockingUnaryCall(channel_.get(), RpcMethod(method, RpcMethod::NORMAL_RPC),
@@ -137,6 +151,10 @@ absl::Status Channel::Call(const char* method, const Message& request, Message& 
 
 void Channel::Start(const char* method, const Message& request, Message& response,
                     const Limits& limits, absl::AnyInvocable<void(absl::Status)> done) const {
+  if (absl::Status status = CheckNotOver(limits); !status.ok()) {
+    done(std::move(status));
+    return;
+  }
   auto* call = new StartedCall(limits);
   call->address = address_;
   call->done = std::move(done);
@@ -151,6 +169,7 @@ void Channel::Start(const char* method, const Message& request, Message& respons
 absl::Status Channel::WriteStream(const char* method, const Message& request,
                                   absl::FunctionRef<bool()> fill, Message& response,
                                   const Limits& limits) const {
+  ABSL_RETURN_IF_ERROR(CheckNotOver(limits));
   Context context(limits);
   context.get()->set_initial_metadata_corked(true);
   const std::unique_ptr<grpc::ClientWriter<Message>> writer(
@@ -169,6 +188,7 @@ absl::Status Channel::WriteStream(const char* method, const Message& request,
 absl::Status Channel::ReadStream(const char* method, const Message& request, Message& response,
                                  absl::FunctionRef<absl::Status()> take,
                                  const Limits& limits) const {
+  ABSL_RETURN_IF_ERROR(CheckNotOver(limits));
   Context context(limits);
   const std::unique_ptr<grpc::ClientReader<Message>> reader(
       grpc::internal::ClientReaderFactory<Message>::Create(

@@ -39,7 +39,8 @@ class Channel {
   absl::Status Call(const char* method, const Message& request, Message& response,
                     const Limits& limits) const;
 
-  // Returns once `request` is serialized. `done` runs on the process's one completion thread.
+  // Returns once `request` is serialized. `done` runs on the process's one completion thread, or at
+  // once if the limits have already been reached.
   void Start(const char* method, const Message& request, Message& response, const Limits& limits,
              absl::AnyInvocable<void(absl::Status)> done) const;
 

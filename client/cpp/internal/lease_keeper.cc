@@ -125,7 +125,8 @@ void LeaseKeeper::Work() {
   while (!stopping_) {
     const Clock::time_point alarm = std::min(renew_at_, release_at_);
     if (alarm > Clock::now()) {
-      wake_.wait_until(lock, alarm);
+      // With an old glibc, a wait until time_point::max() overflows and returns at once.
+      wake_.wait_until(lock, std::min(alarm, Clock::now() + std::chrono::hours(1)));
     } else if (alarm == renew_at_) {
       SendRenewals(lock);
     } else {
