@@ -1,0 +1,8 @@
+tensord_test(client_test
+  SOURCES cpp/async_test.cc cpp/calls_test.cc cpp/resident_test.cc cpp/tensors_test.cc
+  LIBRARIES tensord_client tensord_test_server)
+
+# The example is a project of its own; this target lets the linter see it.
+add_library(client_example OBJECT EXCLUDE_FROM_ALL
+  ${PROJECT_SOURCE_DIR}/client/examples/cpp/scores.cc)
+target_link_libraries(client_example PRIVATE tensord::client)

@@ -1,0 +1,305 @@
+#include "client/cli/command_line.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "client/cli/commands.h"
+#include "client/cli/display.h"
+#include "client/cli/errors.h"
+#include "client/cli/formats/json.h"
+#include "client/cli/formats/numbers.h"
+#include "client/cpp/connection.h"
+
+namespace tensord::cli {
+namespace {
+
+constexpr char kOperandHelp[] = R"(A TENSOR is one of:
+  [[1,2],[3,4]]    nested lists; NaN, Infinity, true and 1+2j work too
+  {"dtype":"float32","shape":[2,2],"values":[1,2,3,4]}
+  {"shape":[2,3],"indices":[[0,1],[1,2]],"values":[4,5]}    sparse
+  2.5              a number, which takes its dtype from the tensors
+  HANDLE           a tensor on the server, from put or --keep
+  FILE[:NAME]      .npy, .safetensors, Matrix Market or JSON; - is standard input
+A prefix sets the dtype, as in float32:[1,2] or float32:graph.mtx.)";
+
+// In the order of ParameterType.
+constexpr std::array kPlaceholders = {"TENSOR",  "TENSOR", "NUMBER",       "INT",
+                                      "INT,...", "NUMBER", "[true|false]", "TEXT"};
+
+// CLI11 reads a value in brackets as a list in a syntax of its own, in which [[11]] means [1]. This
+// character goes before such values to keep them whole.
+constexpr char kShield = '\x1f';
+
+void Prepare(std::string& word) {
+  size_t value = 0;
+  if (word.starts_with("--")) {
+    const size_t name_end = std::min(word.find('='), word.size());
+    std::replace(word.begin(), word.begin() + name_end, '_', '-');
+    value = name_end + 1;
+  }
+  if (value < word.size() && word[value] == '[') word.insert(value, 1, kShield);
+}
+
+std::string Unshielded(std::string text) {
+  std::erase(text, kShield);
+  return text;
+}
+
+// The first word that is neither a flag of `app` nor its value; words.size() if there is none.
+size_t FirstPositional(const CLI::App& app, std::span<const std::string> words) {
+  size_t i = 0;
+  while (i < words.size() && words[i].starts_with('-')) {
+    const CLI::Option* option = app.get_option_no_throw(words[i]);
+    i += option != nullptr && option->get_expected_min() > 0 ? 2 : 1;
+  }
+  return std::min(i, words.size());
+}
+
+class Parser {
+ public:
+  Parser();
+
+  absl::StatusOr<Invocation> Parse(std::vector<std::string> words);
+
+ private:
+  using Store = std::function<void(const std::string&)>;
+
+  static CLI::Option* Add(CLI::App& app, const std::string& names, const std::string& placeholder,
+                          const std::string& help, const Store& store);
+  template <typename Duration>
+  static void AddSeconds(CLI::App& app, const std::string& name, const std::string& help,
+                         Duration& duration);
+  static Store AppendTo(std::vector<std::string>& list);
+
+  CLI::App& AddCommand(const std::string& name, const std::string& help,
+                       decltype(Invocation::command) command);
+  void AddCommonFlags(CLI::App& app);
+  void AddStoreFlags(CLI::App& app);
+  void AddOutputFlag(CLI::App& app);
+  void AddCall();
+  void AddOp(const OpSchema& op);
+  absl::Status FindOpIn(std::span<const std::string> words);
+  absl::Status ApplyVersions();
+
+  CLI::App app_{"Runs tensor ops on a tensord server.", "tensorctl"};
+  CLI::App* call_ = nullptr;
+  Invocation invocation_;
+  std::vector<std::string> versions_;
+};
+
+CLI::Option* Parser::Add(CLI::App& app, const std::string& names, const std::string& placeholder,
+                         const std::string& help, const Store& store) {
+  const auto store_each = [store](const CLI::results_t& texts) {
+    for (const std::string& text : texts) store(Unshielded(text));
+    return true;
+  };
+  return app.add_option(names, store_each, help)->option_text(placeholder);
+}
+
+template <typename Duration>
+void Parser::AddSeconds(CLI::App& app, const std::string& name, const std::string& help,
+                        Duration& duration) {
+  Add(app, name, "SECONDS", help, [name, &duration](const std::string& text) {
+    const double seconds = ParseReal(text).value_or(0);
+    if (!(seconds > 0))
+      throw CLI::ValidationError(name, Quoted(text) + " is not a positive number");
+    duration = absl::Seconds(seconds);
+  });
+}
+
+Parser::Store Parser::AppendTo(std::vector<std::string>& list) {
+  return [&list](const std::string& text) { list.push_back(text); };
+}
+
+Parser::Parser() {
+  app_.get_formatter()->column_width(32);
+  app_.get_formatter()->enable_footer_formatting(false);
+  app_.set_version_flag("--version", "tensorctl " TENSORD_VERSION);
+  app_.require_subcommand(0, 1);
+  AddCommonFlags(app_);
+  AddCall();
+  AddCommand("ops", "List the server's ops, with their dtypes and devices.", RunOps);
+  AddCommand("info", "Show the server's version, devices and memory.", RunInfo);
+
+  CLI::App& put = AddCommand("put", "Store a tensor on the server and print its handle.", RunPut);
+  Add(put, "TENSOR", " ", "The tensor.", AppendTo(invocation_.subjects))->required();
+  AddStoreFlags(put);
+  put.footer(kOperandHelp);
+
+  CLI::App& get = AddCommand("get", "Print or save a tensor from the server.", RunGet);
+  Add(get, "HANDLE", " ", "The tensor's handle.", AppendTo(invocation_.subjects))->required();
+  AddOutputFlag(get);
+
+  AddCommand("ls", "List the tensors on the server.", RunList);
+  CLI::App& rm = AddCommand("rm", "Release tensors on the server.", RunRemove);
+  rm.add_option("HANDLE", invocation_.subjects, "Their handles.")->option_text("...")->required();
+  app_.footer("Example:\n  tensorctl call bincount --x '[1,3,3]' --minlength 5");
+}
+
+CLI::App& Parser::AddCommand(const std::string& name, const std::string& help,
+                             decltype(Invocation::command) command) {
+  CLI::App& app = *app_.add_subcommand(name, help);
+  app.callback([this, command] { invocation_.command = command; });
+  AddCommonFlags(app);
+  return app;
+}
+
+void Parser::AddCommonFlags(CLI::App& app) {
+  Add(app, "--address", "ADDRESS",
+      "HOST:PORT or unix:PATH. Default: $TENSORD_ADDRESS, else localhost:50051.",
+      [this](const std::string& text) { invocation_.address = text; });
+  AddSeconds(app, "--timeout", "Give up after this long.", invocation_.options.timeout);
+  app.add_flag_callback("--json", [this] { invocation_.json = true; }, "Print JSON.");
+}
+
+void Parser::AddStoreFlags(CLI::App& app) {
+  CallOptions& options = invocation_.options;
+  Add(app, "--device", "NAME", "auto (the default), cpu or cuda:N.",
+      [&options](const std::string& text) { options.device = text; });
+  AddSeconds(app, "--lease", "How long a new handle lives when unused.", options.lease);
+  Add(app, "--handle", "HANDLE",
+      "Choose the new handle: 32 hexadecimal digits. One for each result.",
+      AppendTo(options.handles))
+      ->take_all();
+  Add(app, "--out", "HANDLE", "Overwrite this tensor. One for each result.",
+      [&options](const std::string& text) { options.out.push_back({Resident::Unowned(text)}); })
+      ->take_all();
+  Add(app, "--if-version", "INT", "Write only if --out has this version. One for each --out.",
+      AppendTo(versions_))
+      ->take_all();
+}
+
+void Parser::AddOutputFlag(CLI::App& app) {
+  Add(app, "-o,--output", "FILE",
+      "Save as .npy, .safetensors, .mtx or .json. For several results, repeat it or put {} in the "
+      "name.",
+      AppendTo(invocation_.output_paths))
+      ->take_all();
+}
+
+void Parser::AddCall() {
+  call_ = &AddCommand("call", "Run an op. `tensorctl call OP --help` describes it.", RunCall);
+  Add(*call_, "OP", " ", "The op, as in scatter_add or ScatterAdd.", [](const std::string&) {
+  })->required();
+  call_->usage("tensorctl call OP [OPTIONS]");
+  AddOutputFlag(*call_);
+  call_->add_flag_callback(
+      "--keep", [this] { invocation_.options.keep = true; },
+      "Leave the results on the server and print their handles.");
+  AddStoreFlags(*call_);
+  Add(*call_, "--priority", "low|normal|high", "The call's place among waiting calls.",
+      [this](const std::string& text) {
+        invocation_.options.priority = text == "low"    ? CallPriority::kLow
+                                       : text == "high" ? CallPriority::kHigh
+                                                        : CallPriority::kNormal;
+      })
+      ->check(CLI::IsMember({"low", "normal", "high"}));
+  call_->add_flag("--print-request", invocation_.print_request,
+                  "Print the same call as a grpcurl command, instead of running it.");
+  std::string ops = "Ops:";
+  for (const OpSchema& op : AllOps()) {
+    if (&op == AllOps().data() || ops.size() - ops.rfind('\n') + op.snake_name.size() > 80) {
+      ops += "\n ";
+    }
+    absl::StrAppend(&ops, " ", op.snake_name);
+  }
+  call_->footer(ops);
+}
+
+void Parser::AddOp(const OpSchema& op) {
+  invocation_.op = &op;
+  call_->description(std::string(op.comment));
+  call_->usage(absl::StrCat("tensorctl call ", op.snake_name, " [OPTIONS]"));
+  for (const ParameterSchema& parameter : op.parameters) {
+    const bool is_list = parameter.type == ParameterType::kTensorList;
+    CLI::Option* option =
+        Add(*call_, FlagOf(parameter.name), kPlaceholders[static_cast<size_t>(parameter.type)],
+            absl::StrCat(parameter.comment, is_list ? " Repeat the flag for each." : "",
+                         parameter.required ? " Required." : ""),
+            AppendTo(invocation_.fields[parameter.name]));
+    option->group("PARAMETERS")->required(parameter.required);
+    if (is_list) option->take_all();
+    if (parameter.type == ParameterType::kBool) option->expected(0, 1)->default_str("true");
+  }
+  std::string example = absl::StrCat("tensorctl call ", op.snake_name);
+  for (const std::string& word : ExampleFlags(op)) {
+    absl::StrAppend(&example, " ",
+                    word.starts_with("--") ? FlagOf(word.substr(2)) : ShellQuoted(word));
+  }
+  call_->footer(absl::StrCat(kOperandHelp, "\n\nExample:\n  ", example));
+}
+
+// The flags of `call` depend on the op, so it must be found before they are parsed.
+absl::Status Parser::FindOpIn(std::span<const std::string> words) {
+  words = words.subspan(FirstPositional(app_, words));
+  if (words.empty()) return absl::OkStatus();
+  if (app_.get_subcommand_no_throw(words[0]) == nullptr) {
+    return Invalid("there is no command ", Quoted(words[0]),
+                   FindOp(words[0]).ok() ? "; to run that op, put `call` before it"
+                                         : "; `tensorctl --help` lists them");
+  }
+  if (words[0] != "call") return absl::OkStatus();
+  words = words.subspan(1 + FirstPositional(*call_, words.subspan(1)));
+  if (words.empty()) return absl::OkStatus();
+  const absl::StatusOr<const OpSchema*> op =
+      FindOp(absl::StrReplaceAll(Unshielded(words[0]), {{"-", "_"}}));
+  if (!op.ok()) return Invalid(op.status().message(), " (`tensorctl call --help` lists them)");
+  AddOp(**op);
+  return absl::OkStatus();
+}
+
+absl::Status Parser::ApplyVersions() {
+  std::vector<Target>& targets = invocation_.options.out;
+  if (!versions_.empty() && versions_.size() != targets.size()) {
+    return Invalid("give one --if-version for each --out");
+  }
+  for (size_t i = 0; i < versions_.size(); ++i) {
+    targets[i].if_version = ParseInt(versions_[i]);
+    if (!targets[i].if_version)
+      return Invalid("--if-version: ", Quoted(versions_[i]), " is not an integer");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Invocation> Parser::Parse(std::vector<std::string> words) {
+  std::ranges::for_each(words, Prepare);
+  ABSL_RETURN_IF_ERROR(FindOpIn(words));
+  std::ranges::reverse(words);
+  try {
+    app_.parse(words);
+  } catch (const CLI::CallForVersion&) {
+    return Invocation{.text = app_.version() + "\n"};
+  } catch (const CLI::CallForHelp&) {
+    return Invocation{.text = app_.help()};
+  } catch (const CLI::ParseError& error) {
+    // A misspelled flag explains a missing one.
+    const std::vector<std::string> extra = app_.remaining(/*recurse=*/true);
+    return Invalid(
+        extra.empty() ? Unshielded(error.what()) : "unexpected " + Quoted(Unshielded(extra[0])),
+        "; see --help");
+  }
+  if (invocation_.command == nullptr)
+    return Invalid("name a command; `tensorctl --help` lists them");
+  ABSL_RETURN_IF_ERROR(ApplyVersions());
+  if (invocation_.address.empty()) invocation_.address = DefaultAddress();
+  return std::move(invocation_);
+}
+
+}  // namespace
+
+absl::StatusOr<Invocation> ParseCommandLine(std::vector<std::string> words) {
+  return Parser().Parse(std::move(words));
+}
+
+std::string FlagOf(std::string_view parameter) {
+  return "--" + absl::StrReplaceAll(parameter, {{"_", "-"}});
+}
+
+}  // namespace tensord::cli

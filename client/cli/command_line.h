@@ -1,0 +1,43 @@
+#ifndef TENSORD_CLIENT_CLI_COMMAND_LINE_H_
+#define TENSORD_CLIENT_CLI_COMMAND_LINE_H_
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "client/cli/files.h"
+#include "client/cpp/options.h"
+#include "client/cpp/schema.h"
+
+namespace tensord::cli {
+
+// What the user asked for.
+struct Invocation {
+  // One of commands.h. Null when there is only `text` to print, such as help.
+  absl::Status (*command)(const Invocation& invocation, Sink& out) = nullptr;
+  std::string text;
+
+  std::string address;
+  bool json = false;
+  bool print_request = false;
+  const OpSchema* op = nullptr;
+  // The values of the op's flags, by parameter name.
+  std::map<std::string_view, std::vector<std::string>> fields;
+  // The operand of put, or the handles of get and rm.
+  std::vector<std::string> subjects;
+  std::vector<std::string> output_paths;
+  CallOptions options;
+};
+
+// `words` leaves out the program's name.
+absl::StatusOr<Invocation> ParseCommandLine(std::vector<std::string> words);
+
+// The flag of a parameter: "keep_dims" gives "--keep-dims".
+std::string FlagOf(std::string_view parameter);
+
+}  // namespace tensord::cli
+
+#endif  // TENSORD_CLIENT_CLI_COMMAND_LINE_H_
