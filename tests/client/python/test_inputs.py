@@ -257,3 +257,9 @@ def test_sparse_in_sparse_out(client):
     assert (result.indices.tolist(), result.values.tolist()) == ([[0, 1], [1, 2]], [6, 5])
     assert result.to_scipy().toarray().tolist() == [[0, 6, 0], [0, 0, 5]]
     assert client.to_dense(tensord.Sparse([2], [7], [3])).tolist() == [0, 0, 7]
+
+
+def test_results_of_one_size_but_another_dtype_or_shape_are_told_apart(client):
+    x = np.arange(6, dtype=np.int32)
+    for value in (x, x + 1, x.view(np.float32), x.reshape(2, 3), x.reshape(3, 2), x.reshape(3, 2)):
+        assert_is(echo(client, value), value)

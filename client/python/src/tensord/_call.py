@@ -1,5 +1,6 @@
 """One call of an op: from arguments to a request, and from the response to results."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,9 @@ from . import _wire
 from ._arrays import Array, as_array, describe
 from ._catalog import TENSOR, Op, Parameter
 from ._connection import Deadline
+from ._dtypes import dtype_number
 from ._errors import ArgumentError
-from ._options import encode_options, option_fields, read_targets
+from ._options import encode_options, encode_usual_options, option_fields, read_targets
 from ._resident import Resident, store
 from ._schema import pb
 from ._session import Session, new_handle
@@ -19,6 +21,10 @@ from ._sparse import Family, Sparse, as_sparse, family_of, in_family
 MAX_INLINE_OPERAND_BYTES = 4 << 20
 # Well within the server's limit for a request.
 _MAX_INLINE_REQUEST_BYTES = 32 << 20
+
+# By op: the bytes before the elements of its last dense result, then that result's shape and dtype.
+# A response that begins the same way needs no parsing, which is most of a small call's cost here.
+_last_results: dict[str, tuple[bytes, tuple[int, ...], np.dtype[Any]]] = {}
 
 
 def as_tensor(value: Any) -> tuple[Array | Sparse, Family | None]:
@@ -82,25 +88,30 @@ class Call:
         deadline = session.deadline(timeout)
         keep = bool(self._residents if keep is None else keep)
         fields: dict[str, Any] = {}
-        targets: list[Resident] = []
+        targets: Sequence[Resident] = ()
         if device is not None or priority is not None or lease is not None:
             fields = option_fields(device=device, priority=priority, lease=lease)
         if out is not None or if_version is not None:
             targets, fields["out"] = read_targets(out, if_version)
             keep = False
         # Only the server knows how many results a list will have, so it names them.
-        handle = None if targets or op.returns_list else new_handle()
-        self._pieces.append(encode_options(keep, op.returns_list, handle, fields))
+        handle = None
+        if not targets and not op.returns_list:
+            handle = new_handle() if keep else session.spare_handle()
+        encode = encode_options if fields or keep else encode_usual_options
+        self._pieces.append(encode(keep, op.returns_list, handle, **fields))
         try:
             if self._large:
                 self._upload(device, deadline)
-            request = b"".join(self._pieces)
-            results = session.allocate(handle, lambda: self._send(request, targets, deadline))
-            if not keep and not targets:
+            results = session.allocate(handle, self._send, targets, deadline)
+            if handle is not None and not isinstance(results[0], Resident):
+                session.keeper.spare_handles.append(handle)
+            elif not keep and not targets:
                 results = self._fetch(results, deadline)
         finally:
             # Not left to __del__: a traceback would keep them alive.
-            self._drop_temporaries()
+            if self._temporaries:
+                self._drop_temporaries()
         return results if op.returns_list else results[0]
 
     def _add_operands(self, parameter: Parameter, values: Any) -> None:
@@ -111,7 +122,7 @@ class Call:
 
     def _add_operand(self, number: int, value: Any) -> None:
         if type(value) is np.ndarray:
-            self._add_tensor(number, as_array(value))
+            self._add_tensor(number, value)
         elif isinstance(value, Resident):
             self._residents.append(value)
             self._family = self._family or value._family
@@ -132,6 +143,7 @@ class Call:
     def _add_tensor(self, number: int, tensor: Array | Sparse) -> None:
         size = tensor.nbytes
         if size > MAX_INLINE_OPERAND_BYTES or self._inline_bytes + size > _MAX_INLINE_REQUEST_BYTES:
+            dtype_number(tensor.dtype)
             self._large.append((len(self._pieces), number, tensor))
             self._pieces.append(None)
         else:
@@ -148,12 +160,20 @@ class Call:
                 handles[id(tensor)] = self._temporaries[-1].handle
             self._pieces[position] = _wire.encode_handle(number, handles[id(tensor)])
 
-    def _send(self, request: bytes, targets: list[Resident], deadline: Deadline) -> list[Any]:
-        response = self._session.connection.call(self._op.path, request, deadline)
+    def _send(self, targets: Sequence[Resident], deadline: Deadline) -> list[Any]:
+        op = self._op
+        response = self._session.connection.call(op.path, b"".join(self._pieces), deadline)
+        last = _last_results.get(op.name)
+        if last is not None and response.startswith(last[0]):
+            head, shape, dtype = last
+            return [np.ndarray(shape, dtype, response, len(head)).copy()]
         outputs = pb.OpResult.FromString(response).outputs
         if targets:
             return [t._update(o.resident) for t, o in zip(targets, outputs, strict=True)]
-        return [self._result(output) for output in outputs]
+        results = [self._result(output) for output in outputs]
+        if not op.returns_list and isinstance(first := results[0], np.ndarray):
+            _last_results[op.name] = (_wire.result_head(first), first.shape, first.dtype)
+        return results
 
     def _result(self, output: Any) -> Any:
         if output.HasField("resident"):
@@ -167,8 +187,6 @@ class Call:
         """Downloads the results that were too large to come inline."""
         self._drop_temporaries()
         self._temporaries = [result for result in results if isinstance(result, Resident)]
-        if not self._temporaries:
-            return results
         return [r._take(deadline) if isinstance(r, Resident) else r for r in results]
 
     def _drop_temporaries(self) -> None:

@@ -25,6 +25,12 @@ _CHANNEL_OPTIONS = [
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
     ("grpc.use_local_subchannel_pool", 1),
+    # Retries would keep a copy of what is sent; both cost every call some microseconds.
+    ("grpc.enable_retries", 0),
+    ("grpc.enable_channelz", 0),
+    # A chunk fits in one frame, and several chunks are under way at once.
+    ("grpc.http2.max_frame_size", 4 << 20),
+    ("grpc.http2.lookahead_bytes", 8 << 20),
     # Read downloads on the calling thread, which saves a hand-off for each chunk.
     ("SingleThreadedUnaryStream", 1),
 ]
@@ -52,7 +58,7 @@ class Connection:
         stub = self._stubs.get(path) or self._make_stub("unary_unary", path)
         try:
             # gRPC cancels a blocking call when a signal handler raises.
-            response: bytes = stub(request, _remaining(deadline))
+            response: bytes = stub(request, deadline and _remaining(deadline))
         except (grpc.RpcError, ValueError) as error:
             raise self._translate(error, path) from None
         return response

@@ -45,6 +45,8 @@ class Keeper:
         """Forgets everything, as a forked child must: the tensors are its parent's."""
         # Counts the Release calls that have succeeded.
         self.releases = 0
+        # Handles that were offered to a call and are still free.
+        self.spare_handles: list[str] = []
         self._claims: set[Claim] = set()
         self._dropped: collections.deque[str] = collections.deque()
         self._doubtful: collections.deque[tuple[float, str]] = collections.deque()

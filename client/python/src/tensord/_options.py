@@ -13,7 +13,6 @@ from ._schema import SCHEMA, field_number, pb
 _PRIORITIES = SCHEMA.enum("Priority")
 _RAW = SCHEMA.enum("Encoding")["raw"]
 _OPTIONS = field_number(pb.UnaryRequest, "options")
-_HANDLES = field_number(pb.CallOptions, "handles")
 
 # Each result that is not inline costs a round trip, and a list may hold thousands.
 _MAX_INLINE_LIST_BYTES = 64 << 20
@@ -59,21 +58,15 @@ def read_targets(out: Any, if_version: Any) -> tuple[list[Resident], list[Any]]:
     return tensors, [pb.Target(handle=t.handle, if_version=version) for t, version in pairs]
 
 
-@functools.cache
-def _usual_options(keep: bool, returns_list: bool) -> bytes:
-    options = pb.CallOptions(keep=keep, keep_if_large=True, encoding=_RAW)
+def encode_options(keep: bool, returns_list: bool, handle: str | None, **fields: Any) -> bytes:
+    """The `options` field of an op's request."""
+    options = pb.CallOptions(keep=keep, keep_if_large=True, encoding=_RAW, **fields)
     if returns_list:
         options.max_inline_bytes = _MAX_INLINE_LIST_BYTES
-    return bytes(options.SerializeToString())
-
-
-def encode_options(
-    keep: bool, returns_list: bool, handle: str | None, fields: dict[str, Any]
-) -> bytes:
-    """The `options` field of an op's request."""
-    options = _usual_options(keep, returns_list)
     if handle is not None:
-        options += _wire.field(_HANDLES, handle.encode())
-    if fields:
-        options += pb.CallOptions(**fields).SerializeToString()
-    return _wire.field(_OPTIONS, options)
+        options.handles.append(handle)
+    return _wire.field(_OPTIONS, options.SerializeToString())
+
+
+# Calls with inline results pass on their unused handle, so they all have the same options.
+encode_usual_options = functools.lru_cache(maxsize=256)(encode_options)

@@ -42,6 +42,13 @@ class Session:
             raise ArgumentError(f"timeout: {error}") from None
         return None if seconds > _LONGEST_TIMEOUT else time.monotonic() + seconds
 
+    def spare_handle(self) -> str:
+        """A handle for a result that will probably come inline and leave it unused."""
+        try:
+            return self.keeper.spare_handles.pop()
+        except IndexError:
+            return new_handle()
+
     def request(self, path: str, timeout: float | None, **fields: Any) -> Any:
         """Makes a unary call from the fields of its request, and returns the response message."""
         service, rpc = path[1:].split("/")
@@ -50,12 +57,12 @@ class Session:
         response = self.connection.call(path, request, self.deadline(timeout))
         return SCHEMA.message(method.output_type.name).FromString(response)
 
-    def allocate(self, handle: str | None, call: Callable[[], T]) -> T:
+    def allocate(self, handle: str | None, call: Callable[..., T], *arguments: Any) -> T:
         """Runs a call that takes memory on the server, and that may create `handle`."""
         releases = self.keeper.releases
         try:
             try:
-                return call()
+                return call(*arguments)
             except Error as error:
                 if error.reason != "MEMORY_FULL":
                     raise
@@ -63,7 +70,7 @@ class Session:
                 self.keeper.flush()
                 if self.keeper.releases == releases:
                     raise
-            return call()
+            return call(*arguments)
         except BaseException as error:
             refused = isinstance(error, Error) and error.reason
             if handle is not None and not refused:

@@ -5,6 +5,7 @@ from the array into the request in one copy, where a message object would make t
 """
 
 import functools
+import sys
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,11 @@ Pieces = list[Any]
 _DENSE = field_number(pb.Tensor, "dense")
 _SPARSE = field_number(pb.Tensor, "sparse")
 _DATA = field_number(pb.Dense, "data")
+_OUTPUTS = field_number(pb.OpResult, "outputs")
+
+# Up to here, one more copy costs less than making a view of an array's bytes.
+_QUICK_COPY_BYTES = 16 << 10
+_LITTLE_ENDIAN = "<|=" if sys.byteorder == "little" else "<|"
 
 
 def _varint(number: int) -> bytes:
@@ -68,17 +74,21 @@ def _dense_head(path: tuple[int, ...], dtype: np.dtype[Any], shape: Any, size: i
     return head
 
 
-def _encode_dense(path: tuple[int, ...], array: Array) -> Pieces:
-    return [_dense_head(path, array.dtype, array.shape, array.nbytes), raw_bytes(array)]
-
-
 def encode_tensor(number: int, value: Array | Sparse) -> Pieces:
     """Field `number`, as a Tensor that holds `value` inline."""
-    if not isinstance(value, Sparse):
-        return _encode_dense((number, _DENSE), value)
+    if isinstance(value, Sparse):
+        return _encode_sparse(number, value)
+    dtype, size = value.dtype, value.nbytes
+    head = _dense_head((number, _DENSE), dtype, value.shape, size)
+    quick = size <= _QUICK_COPY_BYTES and dtype.byteorder in _LITTLE_ENDIAN
+    return [head, value.tobytes() if quick else raw_bytes(value)]
+
+
+def _encode_sparse(number: int, value: Sparse) -> Pieces:
     pieces = [pb.Sparse(shape=value.shape).SerializeToString()]
     for name, part in value.parts().items():
-        pieces += _encode_dense((field_number(pb.Sparse, name),), part)
+        path = (field_number(pb.Sparse, name),)
+        pieces += [_dense_head(path, part.dtype, part.shape, part.nbytes), raw_bytes(part)]
     size = sum(map(len, pieces))
     head = field_head(_SPARSE, size)
     return [field_head(number, len(head) + size), head, *pieces]
@@ -99,6 +109,11 @@ def scalar_message(value: bool | int | float | complex) -> Any:
     if not -(2**63) <= value < 2**64:
         raise ArgumentError("the integer fits in neither int64 nor uint64; pass a float")
     return pb.Scalar(int_value=value) if value < 2**63 else pb.Scalar(uint_value=value)
+
+
+def result_head(array: Array) -> bytes:
+    """How an OpResult begins when its first output is inline, with this dtype and shape."""
+    return _dense_head((_OUTPUTS, _DENSE), array.dtype, array.shape, array.nbytes)
 
 
 def _decode_dense(dense: Any) -> Array:
