@@ -107,12 +107,14 @@ absl::StatusOr<Sparse> SparseConcat(Builder& b, const std::vector<Sparse>& tenso
                                     bool expand_other_axes) {
   ABSL_ASSIGN_OR_RETURN(const Joined joined, Join(tensors, axis, expand_other_axes));
   std::vector<Sparse> parts = tensors;
-  if (parts.size() <= kMostMerged) {
-    for (Sparse& part : parts) {
+  const bool few = parts.size() <= kMostMerged;
+  for (Sparse& part : parts) {
+    // Repeats add up in their own dtype, before any promotion.
+    if (few || part.dtype() != joined.dtype) {
       ABSL_ASSIGN_OR_RETURN(part, Canonical(b, part));
     }
-    if (joined.axis != 0) return Merge(b, parts, joined);
   }
+  if (few && joined.axis != 0) return Merge(b, parts, joined);
   ABSL_ASSIGN_OR_RETURN(const Sparse canonical, Canonical(b, Append(b, parts, joined)));
   return ToLayout(b, canonical, joined.csr);
 }
