@@ -123,7 +123,8 @@ absl::StatusOr<Connection> Connection::Open(std::string_view address,
       .keeper = MakeKeeper(channel),
       .max_inline_bytes = std::clamp<int64_t>(options.max_inline_bytes, 0, max_operand_bytes),
       .max_operand_bytes = max_operand_bytes,
-      .temporary_lease = std::min(info->default_lease, kTemporaryLease)}));
+      .temporary_lease_seconds =
+          absl::ToDoubleSeconds(std::min(info->default_lease, kTemporaryLease))}));
 }
 
 const std::string& Connection::address() const { return session_->channel.address(); }

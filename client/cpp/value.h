@@ -53,6 +53,8 @@ class Value {
     return client::ToSpan<T>(*dense());
   }
   template <typename T>
+  void ToSpan() const&& = delete;
+  template <typename T>
   absl::StatusOr<std::vector<T>> ToVector() const {
     if (dense() == nullptr) return Unexpected("a dense tensor");
     return client::ToVector<T>(*dense());

@@ -78,14 +78,14 @@ absl::Status Translate(const grpc::Status& status, std::string_view address) {
 // gRPC would start such a call, and let it race with its own timer or cancellation.
 absl::Status CheckNotOver(const Limits& limits) {
   if (limits.stop.stop_requested()) return Cancelled();
-  return limits.deadline <= absl::Now() ? TimedOut() : absl::OkStatus();
+  return limits.has_deadline() && limits.deadline <= absl::Now() ? TimedOut() : absl::OkStatus();
 }
 
 // A gRPC context that obeys Limits.
 class Context {
  public:
   explicit Context(const Limits& limits) : on_stop_(limits.stop, Cancel{&context_}) {
-    context_.set_deadline(absl::ToChronoTime(limits.deadline));
+    if (limits.has_deadline()) context_.set_deadline(absl::ToChronoTime(limits.deadline));
   }
 
   grpc::ClientContext* get() { return &context_; }

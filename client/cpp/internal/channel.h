@@ -22,6 +22,8 @@ namespace tensord::inline client {
 
 // When an RPC gives up.
 struct Limits {
+  bool has_deadline() const { return deadline != absl::InfiniteFuture(); }
+
   absl::Time deadline = absl::InfiniteFuture();
   std::stop_token stop;
 };

@@ -85,7 +85,7 @@ void EncodeOptions(const CallOptions& options, v1::CallOptions& message) {
   if (options.priority == CallPriority::kLow) message.set_priority(v1::PRIORITY_LOW);
   if (options.priority == CallPriority::kHigh) message.set_priority(v1::PRIORITY_HIGH);
   if (options.lease) message.set_lease_seconds(absl::ToDoubleSeconds(*options.lease));
-  message.mutable_handles()->Assign(options.handles.begin(), options.handles.end());
+  for (const std::string& handle : options.handles) message.add_handles(handle);
 }
 
 void OwnData(v1::Dense& part) {
@@ -109,8 +109,8 @@ absl::Status CheckArguments(const OpSchema& op, Arguments& arguments) {
     }
     // An asynchronous call outlives its caller's strings.
     argument.name = parameter->name;
-    ConvertNumber(parameter->type, argument.value);
     const auto expected = static_cast<size_t>(parameter->type);
+    if (argument.value.index() != expected) ConvertNumber(parameter->type, argument.value);
     if (argument.value.index() != expected) {
       return Invalid(op, argument.name, " takes ", kTypeNames[expected], ", not ",
                      kTypeNames[argument.value.index()]);

@@ -71,7 +71,7 @@ void OpCall::ChooseLargeOperands(std::vector<NamedOperand> operands) {
 absl::Status OpCall::UploadLargeOperands() {
   for (const NamedOperand& operand : large_operands_) {
     const CallOptions temporary = {.device = options_.device,
-                                   .lease = session_.temporary_lease,
+                                   .lease = absl::Seconds(session_.temporary_lease_seconds),
                                    .progress = options_.progress};
     const absl::StatusOr<Resident> stored = Store(session_, *operand.value, temporary, limits_);
     if (!stored.ok()) return WithContext(op_.name, WithContext(operand.name, stored.status()));
@@ -92,10 +92,12 @@ absl::Status OpCall::Encode() {
     const bool prefers_inline = op_.returns_list && session_.max_inline_bytes >= kWorthUploading;
     options.set_max_inline_bytes(prefers_inline ? session_.max_operand_bytes
                                                 : session_.max_inline_bytes);
-    options.set_lease_seconds(absl::ToDoubleSeconds(session_.temporary_lease));
+    options.set_lease_seconds(session_.temporary_lease_seconds);
   }
-  // Only the server knows the length of a list. It releases results that it could not deliver.
-  if (options_.handles.empty() && !op_.returns_list) {
+  // The server releases results that it could not deliver. A handle of our own also covers an
+  // answer that crosses a cancel on the wire, but only the server knows how many a list would need.
+  const bool may_break_off = limits_.stop.stop_possible() || limits_.has_deadline();
+  if ((keep_ || may_break_off) && options_.handles.empty() && !op_.returns_list) {
     picked_handle_ = RandomHandle();
     options.add_handles(picked_handle_);
   }

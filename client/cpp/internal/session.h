@@ -20,11 +20,12 @@ struct Session {
   int64_t max_inline_bytes;
   int64_t max_operand_bytes;
   // Of tensors that live for one call. It matters only if this process dies meanwhile.
-  absl::Duration temporary_lease;
+  double temporary_lease_seconds;
 };
 
 // Starts the clock of a call.
 inline Limits LimitsOf(const CallOptions& options) {
+  if (options.timeout == absl::InfiniteDuration()) return {.stop = options.stop};
   return {absl::Now() + options.timeout, options.stop};
 }
 

@@ -106,7 +106,7 @@ absl::StatusOr<Value> Fetch(const Session& session, const Resident& resident, bo
 
 std::string RandomHandle() {
   std::array<char, 16> bits{};
-  // With no entropy, the empty handle asks the server to pick one or is refused; none is reused.
+  // With no entropy, the server picks the handle or refuses the call.
   if (getentropy(bits.data(), bits.size()) != 0) return {};
   return absl::BytesToHexString({bits.data(), bits.size()});
 }

@@ -22,10 +22,11 @@ TEST(TensorsTest, MovedAndBorrowedElementsAreNotCopied) {
 TEST(TensorsTest, BorrowKeepsItsOwnerAlive) {
   auto elements = std::make_shared<std::array<int16_t, 2>>();
   const std::weak_ptr<void> watch = elements;
-  Dense dense = Ok(Borrow(*elements, {2}, elements));
-  elements.reset();
-  EXPECT_FALSE(watch.expired());
-  dense = {};
+  {
+    const Dense dense = Ok(Borrow(*elements, {2}, elements));
+    elements.reset();
+    EXPECT_FALSE(watch.expired());
+  }
   EXPECT_TRUE(watch.expired());
 }
 
