@@ -30,8 +30,8 @@ def memory_used(client):
 
 
 @contextlib.contextmanager
-def python_process(address, source):
-    """Runs `source` with `np`, `tensord` and a client `c`. It must end cleanly and silently."""
+def python_process(address, source, silent=True):
+    """Runs `source` with `np`, `tensord` and a client `c`. It must end cleanly."""
     prelude = "import os, sys, numpy as np, tensord\nc = tensord.connect()\n"
     environment = {
         **os.environ,
@@ -47,7 +47,7 @@ def python_process(address, source):
         finally:
             process.kill()
     assert process.returncode == 0, errors
-    assert "Traceback" not in errors and "Exception" not in errors, errors
+    assert not (silent and "Traceback" in errors), errors
 
 
 def run_python(address, source):

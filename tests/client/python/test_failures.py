@@ -148,3 +148,28 @@ def test_ctrl_c_releases_temporaries(idle, statement, bytes_by_then):
         interrupt(process)
         wait_until(lambda: memory_used(idle) == 0 and not handles(idle))
         print(file=process.stdin)
+
+
+def test_interrupts_at_any_moment_block_no_thread_and_leak_nothing(idle):
+    source = """
+        import itertools, random, signal, threading
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        random.seed(0)
+        x = c.put([1, 2])
+        for _ in range(100):
+            try:
+                # It repeats, because Python ignores an interrupt inside grpcio's finalizers.
+                signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-4, 3e-3), 5)
+                for keep in itertools.cycle([False, True]):
+                    c.flip(x, keep=keep)
+            except KeyboardInterrupt:
+                signal.setitimer(signal.ITIMER_REAL, 0)
+        thread = threading.Thread(target=lambda: print(x.numpy().tolist()))
+        thread.start()
+        thread.join()
+        input()
+    """
+    with python_process(idle.address, source, silent=False) as process:
+        assert process.stdout.readline() == "[1, 2]\n"
+        wait_until(lambda: len(handles(idle)) == 1)
+        print(file=process.stdin)

@@ -109,7 +109,7 @@ class Call:
             elif not keep and not targets:
                 results = self._fetch(results, deadline)
         finally:
-            # Not left to __del__: a traceback would keep them alive.
+            # Not left to the collector: a traceback would keep them alive.
             if self._temporaries:
                 self._drop_temporaries()
         return results if op.returns_list else results[0]

@@ -1,11 +1,12 @@
 """The gRPC channel: calls on raw bytes that raise tensord.Error and end when interrupted."""
 
 import contextlib
+import os
 import re
 import threading
 import time
 from collections.abc import Generator, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import grpc
 
@@ -21,10 +22,9 @@ ADMIN = f"/{PACKAGE}.AdminService/"
 _CHANNEL_OPTIONS = [
     # Each request says how large an answer it takes.
     ("grpc.max_receive_message_length", -1),
-    # Find a restarted server soon, and share no back-off with other clients.
+    # Find a restarted server soon.
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
-    ("grpc.use_local_subchannel_pool", 1),
     # Retries would keep a copy of what is sent; both cost every call some microseconds.
     ("grpc.enable_retries", 0),
     ("grpc.enable_channelz", 0),
@@ -44,91 +44,115 @@ def _remaining(deadline: Deadline) -> float | None:
     return None if deadline is None else deadline - time.monotonic()
 
 
+class _Channel:
+    """A gRPC channel and its stubs by path."""
+
+    def __init__(self, address: str, options: list[tuple[str, Any]]) -> None:
+        self.grpc = grpc.insecure_channel(address, options)
+        self.stubs: dict[str, Any] = {}
+
+
 class Connection:
-    """Connects on first use. Safe to share between threads."""
+    """Connects on first use. Safe to share between threads.
+
+    A KeyboardInterrupt inside grpcio can leave a channel's lock held for good, which would block
+    every other thread on that channel. Only the main thread is ever interrupted, so it has a
+    channel of its own, which is replaced after an interrupt. The channels share one socket.
+    """
 
     def __init__(self, address: str) -> None:
         self.address = address
         self.closed = False
+        self._reset()
+
+    def _reset(self) -> None:
         self._lock = threading.Lock()
-        self._channel: grpc.Channel | None = None
-        self._stubs: dict[str, Any] = {}
+        self._main_thread = threading.main_thread().ident
+        # By whether it is the main thread's.
+        self._channels: dict[bool, _Channel] = {}
+        self._options: list[tuple[str, Any]] = [
+            *_CHANNEL_OPTIONS,
+            # gRPC would send even loopback traffic to the proxy in $https_proxy.
+            ("grpc.enable_http_proxy", int(not _LOOPBACK.fullmatch(self.address))),
+            # Only channels with equal options share a socket, and its back-off after a failure.
+            ("tensord.connection", os.urandom(8).hex()),
+        ]
 
     def call(self, path: str, request: bytes, deadline: Deadline) -> bytes:
-        stub = self._stubs.get(path) or self._make_stub("unary_unary", path)
+        stub = self._stub("unary_unary", path)
         try:
-            # gRPC cancels a blocking call when a signal handler raises.
             response: bytes = stub(request, deadline and _remaining(deadline))
-        except (grpc.RpcError, ValueError) as error:
-            raise self._translate(error, path) from None
+        except BaseException as error:
+            self._fail(error, path)
         return response
 
     def send_stream(self, path: str, requests: Iterator[bytes], deadline: Deadline) -> bytes:
-        stub = self._stubs.get(path) or self._make_stub("stream_unary", path)
-        # The blocking form would strand its sending thread when interrupted.
-        with self._errors(path):
+        stub = self._stub("stream_unary", path)
+        try:
+            # The blocking form would strand its sending thread when interrupted.
             call = stub.future(requests, _remaining(deadline))
-            try:
-                # result() alone would wake this thread for every chunk.
-                done = threading.Event()
-                call.add_done_callback(lambda _: done.set())
-                done.wait()
-                response: bytes = call.result()
-                return response
-            finally:
-                call.cancel()
+            # result() alone would wake this thread for every chunk.
+            done = threading.Event()
+            call.add_done_callback(lambda _: done.set())
+            done.wait()
+            response: bytes = call.result()
+        except BaseException as error:
+            self._fail(error, path)
+        return response
 
     def receive_stream(
         self, path: str, request: bytes, deadline: Deadline
     ) -> Generator[bytes, None, None]:
         """Closing the generator cancels the call."""
-        stub = self._stubs.get(path) or self._make_stub("unary_stream", path)
-        with self._errors(path):
+        stub = self._stub("unary_stream", path)
+        try:
             call = stub(request, _remaining(deadline))
             try:
                 yield from call
-            finally:
+            except GeneratorExit:
                 call.cancel()
                 # Only reading to the end frees the call.
                 with contextlib.suppress(grpc.RpcError):
                     for _ in call:
                         pass
+        except BaseException as error:
+            self._fail(error, path)
 
     def close(self) -> None:
         with self._lock:
             self.closed = True
-            channel, self._channel, self._stubs = self._channel, None, {}
-        if channel is not None:
-            channel.close()
+            channels, self._channels = self._channels, {}
+        for channel in channels.values():
+            channel.grpc.close()
 
     def reset_after_fork(self) -> None:
-        _inherited.append((self._channel, self._stubs))
-        self._lock, self._channel, self._stubs = threading.Lock(), None, {}
+        _inherited.append(self._channels)
+        self._reset()
 
-    def _make_stub(self, kind: str, path: str) -> Any:
+    def _stub(self, kind: str, path: str) -> Any:
+        on_main = threading.get_ident() == self._main_thread
+        try:
+            return self._channels[on_main].stubs[path]
+        except KeyError:
+            pass
         with self._lock:
             if self.closed:
                 raise self._closed_error()
-            if self._channel is None:
-                # gRPC would send even loopback traffic to the proxy in $https_proxy.
-                proxy = ("grpc.enable_http_proxy", int(not _LOOPBACK.fullmatch(self.address)))
-                self._channel = grpc.insecure_channel(self.address, [*_CHANNEL_OPTIONS, proxy])
-            stub = self._stubs[path] = getattr(self._channel, kind)(path)
-            return stub
+            if on_main not in self._channels:
+                self._channels[on_main] = _Channel(self.address, self._options)
+            channel = self._channels[on_main]
+            return channel.stubs.setdefault(path, getattr(channel.grpc, kind)(path))
 
-    @contextlib.contextmanager
-    def _errors(self, path: str) -> Iterator[None]:
-        try:
-            yield
-        except (grpc.RpcError, ValueError) as error:
-            raise self._translate(error, path) from None
-
-    def _translate(self, error: Exception, path: str) -> Exception:
-        if self.closed:
-            return self._closed_error()
+    def _fail(self, error: BaseException, path: str) -> NoReturn:
+        # grpcio raises ValueError for a closed channel.
+        if self.closed and isinstance(error, (grpc.RpcError, ValueError)):
+            raise self._closed_error() from None
         if isinstance(error, grpc.RpcError):
-            return from_rpc_error(error, path, self.address)
-        return error
+            raise from_rpc_error(error, path, self.address) from None
+        if threading.get_ident() == self._main_thread and (old := self._channels.pop(True, None)):
+            # Closing cancels the interrupted call, but it may never return.
+            threading.Thread(target=old.grpc.close, daemon=True).start()
+        raise error
 
     def _closed_error(self) -> Error:
         message = f"the client of {self.address} is closed; make another with tensord.connect"

@@ -3,11 +3,12 @@
 import atexit
 import collections
 import contextlib
-import dataclasses
 import math
 import queue
 import threading
 import time
+import weakref
+from typing import Any
 
 from ._connection import TENSORS, Connection
 from ._errors import Error
@@ -15,7 +16,7 @@ from ._schema import pb
 
 _BATCH_HANDLES = 10_000
 # Small tensors wait this long to share one Release; large ones are worth a call of their own.
-_BATCH_SECONDS = 0.05
+_BATCH_SECONDS = 0.1
 _URGENT_BYTES = 1 << 20
 _RPC_SECONDS = 5.0
 _RETRY_SECONDS = 1.0
@@ -23,15 +24,22 @@ _RETRY_SECONDS = 1.0
 _MAX_FAILURES = 60
 
 
-@dataclasses.dataclass(eq=False, slots=True)
-class Claim:
-    """One Python object's interest in a handle."""
+class Claim(weakref.ref[Any]):
+    """One Python object's interest in a handle.
 
+    Its callback is a built-in method. Python code that ran when the object died, as a __del__ does,
+    could be hit by Ctrl-C, and would then lose both the interrupt and the tensor.
+    """
+
+    __slots__ = ("alarm", "handle", "lease_seconds", "owned", "renew_at")
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
+
+    alarm: object
     handle: str
-    size_bytes: int
     lease_seconds: float
     owned: bool
-    renew_at: float = 0.0
+    renew_at: float
 
 
 class Keeper:
@@ -48,52 +56,59 @@ class Keeper:
         # Handles that were offered to a call and are still free.
         self.spare_handles: list[str] = []
         self._claims: set[Claim] = set()
+        self._ended: collections.deque[Claim] = collections.deque()
         self._dropped: collections.deque[str] = collections.deque()
         self._doubtful: collections.deque[tuple[float, str]] = collections.deque()
-        self._release_at = math.inf
+        self._retry_at = 0.0
         self._renew_at = math.inf
         self._failures = 0
         self._stopping = False
-        self._wake: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._wake: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._lock = threading.Lock()  # Guards _renew_at and _thread.
         self._flush_lock = threading.Lock()
         self._thread: threading.Thread | None = None
 
-    def hold(self, claim: Claim) -> None:
-        """Renews the lease of `claim` from now on."""
-        claim.renew_at = time.monotonic() + claim.lease_seconds / 3
+    def hold(self, holder: object, resident: Any, owned: bool) -> Claim:
+        """Renews the tensor of a Resident message while `holder` lives."""
+        claim = Claim(holder, self._ended.append)
+        claim.handle, claim.lease_seconds = resident.handle, resident.lease_seconds
+        claim.owned, claim.renew_at = owned, time.monotonic() + claim.lease_seconds / 3
+        if resident.size_bytes >= _URGENT_BYTES:
+            claim.alarm = weakref.ref(holder, self._wake.put)
         self._claims.add(claim)
         self._start()
         with self._lock:
             if claim.renew_at < self._renew_at:
                 self._renew_at = claim.renew_at
                 self._wake.put(None)
+        return claim
 
     def drop(self, claim: Claim) -> None:
-        """Ends `claim`, releasing its tensor if it owns it. Takes no lock: __del__ calls it."""
-        try:
-            self._claims.remove(claim)
-        except KeyError:
-            return
-        if claim.owned:
-            self._release_soon(claim.handle, claim.size_bytes >= _URGENT_BYTES)
+        """Ends `claim` before its holder dies, releasing its tensor if it owns it."""
+        self._ended.append(claim)
+        self._wake.put(None)
 
     def abandon(self, handle: str) -> None:
         """Releases a handle that a broken-off call may have made, or may yet make as it ends."""
         self._doubtful.append((time.monotonic() + _RETRY_SECONDS, handle))
-        self._release_soon(handle, urgent=True)
+        self._dropped.append(handle)
         self._start()
+        self._wake.put(None)
 
     def flush(self) -> None:
         """Returns once all that was dropped is released, or the server has failed to answer."""
         with self._flush_lock:
-            self._release_at = math.inf
+            # Each leaves its queue only once it is dealt with, so an interrupt loses none.
+            while self._ended:
+                claim = self._ended[0]
+                if claim.owned and claim in self._claims:
+                    self._dropped.append(claim.handle)
+                self._claims.discard(claim)
+                self._ended.popleft()
             while self._dropped:
-                count = min(len(self._dropped), _BATCH_HANDLES)
-                # They leave the queue only once released, so an interrupt loses none.
-                handles = list(self._dropped.copy())[:count]
+                handles = list(self._dropped)[:_BATCH_HANDLES]
                 if not self._send("Release", handles):
-                    self._retry_release()
+                    self._note_failure()
                     return
                 self._failures = 0
                 self.releases += 1
@@ -107,8 +122,7 @@ class Keeper:
 
     def close(self) -> None:
         """Releases every owned tensor and closes the connection."""
-        for claim in self._claims.copy():
-            self.drop(claim)
+        self._ended.extend(self._claims.copy())
         self._dropped.extend(handle for _, handle in self._doubtful.copy())
         self.flush()
         self._connection.close()
@@ -118,20 +132,12 @@ class Keeper:
             self._thread.join()
         atexit.unregister(self.close)
 
-    def _release_soon(self, handle: str, urgent: bool) -> None:
-        self._dropped.append(handle)
-        if urgent or self._release_at == math.inf:
-            self._release_at = time.monotonic() + (0 if urgent else _BATCH_SECONDS)
-            self._wake.put(None)
-
-    def _retry_release(self) -> None:
+    def _note_failure(self) -> None:
+        self._retry_at = time.monotonic() + _RETRY_SECONDS
         self._failures += 1
         if self._failures >= _MAX_FAILURES:
             self._failures = 0
             self._dropped.clear()
-        else:
-            self._release_at = time.monotonic() + _RETRY_SECONDS
-            self._wake.put(None)
 
     def _start(self) -> None:
         if self._thread is not None:
@@ -147,15 +153,16 @@ class Keeper:
         while not self._stopping:
             now = time.monotonic()
             while self._doubtful and self._doubtful[0][0] <= now:
-                self._release_soon(self._doubtful.popleft()[1], urgent=True)
-            if self._renew_at <= now:
-                self._renew(now)
-            if self._release_at <= time.monotonic():
+                self._dropped.append(self._doubtful.popleft()[1])
+            if self._retry_at <= now:
                 self.flush()
-            doubtful_at = self._doubtful[0][0] if self._doubtful else math.inf
-            pause = min(self._release_at, self._renew_at, doubtful_at) - time.monotonic()
+            if self._renew_at <= now or not self._claims:
+                self._renew(now)
+            # Nothing wakes this thread when a small tensor is dropped, so it looks for itself.
+            idle = self._renew_at == math.inf and not (self._dropped or self._doubtful)
+            pause = max(0, min(_BATCH_SECONDS, self._renew_at - time.monotonic()))
             with contextlib.suppress(queue.Empty):
-                self._wake.get(timeout=min(max(pause, 0), threading.TIMEOUT_MAX / 2))
+                self._wake.get(timeout=None if idle else pause)
         if not self._connection.closed:
             self.close()
 

@@ -9,7 +9,6 @@ from ._arrays import Array, as_int
 from ._connection import TENSORS, Deadline
 from ._dtypes import DTYPE_NAMES, numpy_dtype
 from ._errors import ArgumentError
-from ._keeper import Claim
 from ._schema import LAYOUT_NAMES, pb
 from ._session import Session, new_handle
 from ._sparse import Family, Sparse, in_family
@@ -36,14 +35,12 @@ class Resident:
         self._session = session
         self._message = message
         self._family = None if self.layout == "dense" else family
-        self._claim = Claim(message.handle, message.size_bytes, message.lease_seconds, owned)
-        if renewed:
-            session.keeper.hold(self._claim)
+        self._claim = session.keeper.hold(self, message, owned) if renewed else None
 
     @property
     def handle(self) -> str:
         """What names the tensor to any client of the same server."""
-        return self._claim.handle
+        return str(self._message.handle)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -79,7 +76,7 @@ class Resident:
     @property
     def lease(self) -> float:
         """How many seconds the tensor would outlive its last use or renewal."""
-        return self._claim.lease_seconds
+        return float(self._message.lease_seconds)
 
     @property
     def version(self) -> int:
@@ -110,25 +107,26 @@ class Resident:
 
     def release(self, *, timeout: float | None = None) -> None:
         """Frees the tensor now, whoever owns it. Releasing it again does nothing."""
-        if not (self._session.connection.closed and self._claim.owned):
+        if not (self._session.connection.closed and self._claim and self._claim.owned):
             self._session.request(TENSORS + "Release", timeout, handles=[self.handle])
-        self.detach()
-        self._drop()
+            self.detach()
+            self._drop()
 
     def detach(self) -> str:
         """Gives up ownership and returns `handle`. The tensor then outlives this object."""
-        self._claim.owned = False
+        if self._claim is not None:
+            self._claim.owned = False
         return self.handle
 
     def _update(self, message: Any) -> "Resident":
         # Answers to concurrent writes arrive in any order.
         if message.version >= self._message.version:
             self._message = message
-            self._claim.size_bytes = message.size_bytes
         return self
 
     def _drop(self) -> None:
-        self._session.keeper.drop(self._claim)
+        if self._claim is not None:
+            self._session.keeper.drop(self._claim)
 
     def _take(self, deadline: Deadline) -> Any:
         """Downloads the tensor and releases it."""
@@ -149,10 +147,6 @@ class Resident:
     def __exit__(self, *_: object) -> None:
         self._drop()
         self._session.keeper.flush()
-
-    def __del__(self) -> None:
-        if hasattr(self, "_claim"):
-            self._drop()
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(
