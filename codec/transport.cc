@@ -11,8 +11,10 @@ namespace tensord {
 std::span<const ChannelSetting> ChannelTuning() {
   static constexpr auto kSettings = std::to_array<ChannelSetting>({
       {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20},
-      {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 8 << 20},
-      {GRPC_ARG_HTTP2_WRITE_BUFFER_SIZE, 4 << 20},
+      // A fixed window, since the pings that would size it slow small calls.
+      {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 16 << 20},
+      {GRPC_ARG_HTTP2_BDP_PROBE, 0},
+      {GRPC_ARG_ENABLE_CHANNELZ, 0},
   });
   return kSettings;
 }
