@@ -1,20 +1,15 @@
 #include "server/janitor.h"
 
-#include <malloc.h>
 #include <pthread.h>
 
 #include <optional>
+
+#include "server/heap.h"
 
 namespace tensord {
 namespace {
 
 constexpr int kRoundsPerKeep = 10;
-
-void TrimMalloc() {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
-}
 
 }  // namespace
 
@@ -48,7 +43,7 @@ void Janitor::Run() {
     const std::optional<Store::Duration> next_expiry = store_.Sweep();
     pool_.Trim(keep_free_);
     const bool settled = !was_active && pool_.stats().pooled == 0;
-    if (settled) TrimMalloc();
+    if (settled) TrimHeap();
     lock.lock();
     const auto needed = [&] { return stopping_ || active_; };
     if (!settled) {

@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "codec/transport.h"
+#include "server/heap.h"
 #include "server/resources.h"
 #include "server/server.h"
 
@@ -37,6 +38,12 @@ void AddFlags(CLI::App& app, tensord::ServerOptions& options) {
                  "How long an unused resident tensor lives, unless its caller says")
       ->type_name("SECONDS")
       ->capture_default_str();
+  app.add_option_function<int>(
+         "--spin", [&](int count) { options.spin = std::chrono::microseconds(count); },
+         "How long to poll for the next call before sleeping; 0 never polls")
+      ->check(CLI::Range(0, 10'000).description(""))
+      ->type_name("MICROSECONDS")
+      ->default_str(std::to_string(options.spin.count()));
   app.set_version_flag("--version", "tensord " TENSORD_VERSION);
 }
 
@@ -54,9 +61,12 @@ sigset_t BlockStopSignals() {
 
 int main(int argc, char** argv) {
   tensord::TuneProcess();
+  tensord::UseOneHeap();
   tensord::ServerOptions options;
   options.cpu.threads = tensord::AvailableCpus();
   options.memory.limit = tensord::AvailableMemory() / 5 * 4;
+  // On one core, polling would only keep a local caller from running.
+  if (options.cpu.threads > 1) options.spin = std::chrono::microseconds(250);
   CLI::App app("Serves dense and sparse tensor math over gRPC.", "tensord");
   AddFlags(app, options);
   try {

@@ -25,6 +25,8 @@ struct ServerOptions {
   double lease_seconds = 3600;
   // The most calls that wait for a worker, in each class of cost.
   size_t queue_limit = 1024;
+  // How long an RPC thread with nothing to do polls for the next call before it sleeps.
+  std::chrono::microseconds spin{0};
   // How long free memory is kept for reuse.
   std::chrono::milliseconds keep_free = std::chrono::seconds(10);
   // How long running calls get to finish when the server stops.

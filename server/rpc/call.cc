@@ -2,10 +2,12 @@
 
 #include <google/protobuf/message.h>
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
 #include "kernels/core/error.h"
+#include "server/heap.h"
 #include "server/rpc/survey.h"
 
 namespace tensord {
@@ -30,6 +32,7 @@ Task<absl::StatusOr<bool>> Call::Read(Message& message) {
   absl::Cord bytes;
   CO_ASSIGN_OR_RETURN(const bool more, co_await ReadBytes(bytes));
   if (!more) co_return false;
+  memory_needed_ = std::max(memory_needed_, static_cast<int64_t>(bytes.size()));
   // A message this short can hold no list that is too long, and nothing slow.
   if (std::cmp_less_equal(bytes.size(), kLongestList)) {
     CO_RETURN_IF_ERROR(Parse(bytes, message));
@@ -55,6 +58,12 @@ Task<> Call::ParseLarge(absl::Cord bytes, Message& message) {
   CO_ASSIGN_OR_RETURN(const int64_t parsed_size, SurveyMessage(bytes, *message.GetDescriptor()));
   CO_RETURN_IF_ERROR(co_await MakeTimeFor(parsed_size / kParsedBytesPerNanosecond));
   CO_RETURN_IF_ERROR(count_memory(size + parsed_size));
+  if (parsed_size >= kLargeListBytes) {
+    // From one block, protobuf sizes each list once. From many it grows the list by doubling, which
+    // with the blocks takes up to three times the list's memory.
+    bytes.Flatten();
+    TrimHeap();
+  }
   co_return Parse(std::exchange(bytes, {}), message);
 }
 

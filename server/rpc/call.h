@@ -25,6 +25,10 @@ namespace tensord {
 
 class Call;
 
+// Number lists take two more copies than raw data. From this size on, a call returns each copy's
+// memory to the system before it makes the next, to stay within twice its tensors.
+inline constexpr int64_t kLargeListBytes = int64_t{4} << 20;
+
 struct Method {
   enum class Traffic : uint8_t {
     // It holds no tensors, and must work when memory or the queues are full.

@@ -158,7 +158,13 @@ class OpCall {
     for (const Tensor& output : outputs_) {
       EncodeTensor(output, format_.encoding, *result_.add_outputs());
     }
-    co_return CheckInlineSize(static_cast<int64_t>(result_.ByteSizeLong()));
+    const auto bytes = static_cast<int64_t>(result_.ByteSizeLong());
+    CO_RETURN_IF_ERROR(CheckInlineSize(bytes));
+    if (!keep_ && format_.encoding == Encoding::kLists && bytes >= kLargeListBytes) {
+      outputs_.clear();
+      runtime_.pool.Trim({});
+    }
+    co_return absl::OkStatus();
   }
 
   Task<> KeepOutputs() {

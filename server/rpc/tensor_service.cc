@@ -20,20 +20,36 @@ constexpr int kLargestPage = 1000;
 // Rough nanoseconds, for the scheduler.
 constexpr int64_t kHandleCost = 500;
 constexpr int64_t kIndexBytesCheckedPerNanosecond = 4;
-constexpr int64_t kBytesMappedPerNanosecond = 256;
+constexpr int64_t kBytesUnmappedPerNanosecond = 256;
 
 std::span<const std::string> ChosenHandles(const v1::StoreOptions& options) {
   return {&options.handle(), options.handle().empty() ? 0U : 1U};
 }
 
-// Finds the faults that need no tensor, so that a long upload is not refused only at its end.
 absl::Status CheckStoreOptions(const v1::StoreOptions& options, Runtime& runtime) {
   ABSL_RETURN_IF_ERROR(CheckDevice(options.device(), runtime));
   ABSL_RETURN_IF_ERROR(LeaseOf(options, runtime).status());
   if (!options.has_out()) return runtime.store.CheckFree(ChosenHandles(options));
-  if (!options.handle().empty())
-    return Error(Reason::kInvalidArgument, "set handle or out, not both");
-  return runtime.store.Describe(options.out().handle(), [](const Store::Record&) {});
+  if (options.handle().empty()) return absl::OkStatus();
+  return Error(Reason::kInvalidArgument, "set handle or out, not both");
+}
+
+bool IsSparse(const v1::UploadHeader& header) {
+  return header.layout() == v1::LAYOUT_COO || header.layout() == v1::LAYOUT_CSR;
+}
+
+// The write checks this again; here it spares a long upload that is bound to fail.
+absl::Status CheckTarget(const v1::UploadHeader& header, Store& store) {
+  if (!header.options().has_out()) return absl::OkStatus();
+  const v1::Target& target = header.options().out();
+  ABSL_ASSIGN_OR_RETURN(const DType dtype, DecodeDType(header.dtype()));
+  const TensorType type = {dtype, {header.shape().begin(), header.shape().end()}, IsSparse(header)};
+  absl::Status status;
+  ABSL_RETURN_IF_ERROR(store.Describe(target.handle(), [&](const Store::Record& record) {
+    status = CheckVersion(record, IfVersionOf(target));
+    status.Update(CheckReplaces(type, record.tensor));
+  }));
+  return status;
 }
 
 // Stores a tensor, and responds with its description.
@@ -104,6 +120,16 @@ Task<> Get(Call& call) {
   co_return absl::OkStatus();
 }
 
+// Checks an upload's header, and returns the memory that it needs.
+absl::StatusOr<int64_t> AdmitUpload(const v1::UploadHeader& header, Runtime& runtime) {
+  const absl::StatusOr<int64_t> memory = StreamWriter::MemoryNeeded(header);
+  ABSL_RETURN_IF_ERROR(AtField("header", memory.status()));
+  ABSL_RETURN_IF_ERROR(WithContext("options", CheckStoreOptions(header.options(), runtime)));
+  ABSL_RETURN_IF_ERROR(WithContext("options.out", CheckTarget(header, runtime.store)));
+  ABSL_RETURN_IF_ERROR(runtime.pool.CheckCouldFit(*memory));
+  return *memory;
+}
+
 Task<> Upload(Call& call) {
   v1::UploadRequest message;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(message));
@@ -112,13 +138,10 @@ Task<> Upload(Call& call) {
   }
   const v1::UploadHeader header = std::move(*message.mutable_header());
   message.clear_header();
-  CO_RETURN_IF_ERROR(WithContext("options", CheckStoreOptions(header.options(), call.runtime())));
-  const absl::StatusOr<int64_t> memory = StreamWriter::MemoryNeeded(header);
-  CO_RETURN_IF_ERROR(AtField("header", memory.status()));
-  call.set_memory_needed(*memory);
+  CO_ASSIGN_OR_RETURN(const int64_t memory, AdmitUpload(header, call.runtime()));
+  call.set_memory_needed(memory);
   // Making room may unmap as many pooled bytes.
-  CO_RETURN_IF_ERROR(call.runtime().pool.CheckCouldFit(*memory));
-  CO_RETURN_IF_ERROR(co_await call.MakeTimeFor(*memory / kBytesMappedPerNanosecond));
+  CO_RETURN_IF_ERROR(co_await call.MakeTimeFor(memory / kBytesUnmappedPerNanosecond));
   CO_ASSIGN_OR_RETURN(StreamWriter writer, StreamWriter::Create(header, call.runtime().pool));
   for (bool more = true; more;) {
     if (message.has_header()) {
@@ -128,9 +151,9 @@ Task<> Upload(Call& call) {
     message.Clear();
     CO_ASSIGN_OR_RETURN(more, co_await call.Read(message));
   }
-  const bool is_sparse = header.layout() == v1::LAYOUT_COO || header.layout() == v1::LAYOUT_CSR;
-  CO_RETURN_IF_ERROR(
-      co_await call.MakeTimeFor(is_sparse ? *memory / kIndexBytesCheckedPerNanosecond : 0));
+  if (IsSparse(header)) {
+    CO_RETURN_IF_ERROR(co_await call.MakeTimeFor(memory / kIndexBytesCheckedPerNanosecond));
+  }
   CO_ASSIGN_OR_RETURN(Tensor tensor, std::move(writer).Finish());
   co_return co_await StoreTensor(call, std::move(tensor), header.options());
 }

@@ -19,7 +19,7 @@
 #include "absl/strings/str_join.h"
 #include "codec/status.h"
 #include "codec/transport.h"
-#include "kernels/core/error.h"
+#include "server/rpc/spinner.h"
 
 namespace tensord {
 namespace {
@@ -32,6 +32,8 @@ constexpr int kMostRpcThreads = 16;
 // no client is waiting for it, unless they run low.
 constexpr int kFewestAccepts = 4;
 constexpr int kMostAccepts = 16;
+
+constexpr int kKeepaliveMilliseconds = 120'000;
 
 // Below this, sharing a slice costs more than copying it.
 constexpr size_t kSmallestShared = 512;
@@ -191,6 +193,9 @@ class GrpcTransport final : public Transport {
     // Or two servers would share a port in silence.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     for (const auto& [name, value] : ChannelTuning()) builder.AddChannelArgument(name, value);
+    // A client that vanishes in the middle of a stream must not hold its memory for hours.
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMilliseconds);
     builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
     builder.RegisterAsyncGenericService(&service_);
     pollers_.resize(
@@ -204,7 +209,7 @@ class GrpcTransport final : public Transport {
     }
     for (Poller& poller : pollers_) {
       PostAccepts(poller, kMostAccepts);
-      poller.thread = std::thread(Poll, poller.queue.get());
+      poller.thread = std::thread(&GrpcTransport::Poll, this, poller.queue.get());
     }
     return absl::OkStatus();
   }
@@ -235,10 +240,19 @@ class GrpcTransport final : public Transport {
     int accepts = 0;
   };
 
-  static void Poll(grpc::CompletionQueue* queue) {
+  void Poll(grpc::CompletionQueue* queue) {
     pthread_setname_np(pthread_self(), "tensord-rpc");
+    Spinner spinner(runtime_.options.spin);
     void* tag = nullptr;
-    for (bool ok = false; queue->Next(&tag, &ok);) static_cast<Event*>(tag)->Complete(ok);
+    bool ok = false;
+    const auto poll = [&] {
+      return queue->AsyncNext(&tag, &ok, gpr_inf_past(GPR_CLOCK_MONOTONIC)) ==
+             grpc::CompletionQueue::GOT_EVENT;
+    };
+    // Spinning must not take a core from a running call.
+    while ((runtime_.workload.active() == 0 && spinner.Spin(poll)) || queue->Next(&tag, &ok)) {
+      static_cast<Event*>(tag)->Complete(ok);
+    }
   }
 
   void PostAccepts(Poller& poller, int count) {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <system_error>
 #include <utility>
 
 namespace tensord {
@@ -25,6 +26,11 @@ size_t LaneFor(int64_t cost) {
 }
 
 }  // namespace
+
+Scheduler::Scheduler(Options options) : options_(options) {
+  const std::scoped_lock lock(mutex_);
+  for (size_t lane_index = 0; lane_index < kLanes; ++lane_index) AddRunner(lane_index);
+}
 
 Scheduler::~Scheduler() {
   {
@@ -81,10 +87,18 @@ void Scheduler::Enqueue(size_t lane_index, Job job) {
   Lane& lane = lanes_[lane_index];
   lane.queues[static_cast<size_t>(job.priority)].push_back(std::move(job));
   ++lane.waiting;
-  if (lane.waiting > lane.idle_runners && std::ssize(lane.runners) < options_.runners) {
-    lane.runners.emplace_back(&Scheduler::RunJobs, this, lane_index);
-    ++lane.idle_runners;
+  if (lane.waiting <= lane.idle_runners || std::ssize(lane.runners) >= options_.runners) return;
+  try {
+    AddRunner(lane_index);
+  } catch (const std::system_error&) {
+    // The system has no thread to spare, so the job waits for a runner that the lane has.
+    return;
   }
+}
+
+void Scheduler::AddRunner(size_t lane_index) {
+  lanes_[lane_index].runners.emplace_back(&Scheduler::RunJobs, this, lane_index);
+  ++lanes_[lane_index].idle_runners;
 }
 
 void Scheduler::RunJobs(size_t lane_index) {

@@ -23,7 +23,7 @@ enum class Priority : uint8_t { kHigh, kNormal, kLow };
 class Scheduler {
  public:
   struct Options {
-    // For each lane. They start when first needed.
+    // For each lane. All but the first start when they are needed.
     int runners = 1;
     // The most jobs that wait in one lane.
     size_t queue_limit = 1024;
@@ -40,7 +40,7 @@ class Scheduler {
     absl::AnyInvocable<void()> run;
   };
 
-  explicit Scheduler(Options options) : options_(options) {}
+  explicit Scheduler(Options options);
   // Runs the jobs that are left.
   ~Scheduler();
 
@@ -67,6 +67,7 @@ class Scheduler {
     std::condition_variable wake;
   };
 
+  void AddRunner(size_t lane_index);
   void Enqueue(size_t lane_index, Job job);
   void RunJobs(size_t lane_index);
 

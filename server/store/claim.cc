@@ -22,22 +22,28 @@ bool IsSoleOwner(const Tensor& tensor) {
   return true;
 }
 
-std::string FormatType(const Tensor& tensor) {
-  return absl::StrCat(std::holds_alternative<Sparse>(tensor) ? "sparse " : "dense ",
-                      DTypeOf(tensor), " ", FormatShape(ShapeOf(tensor)));
-}
-
-absl::Status CheckReplaces(const Tensor& value, const Tensor& target) {
-  const bool same_dtype = DTypeOf(value) == DTypeOf(target);
-  if (same_dtype && value.index() == target.index() && ShapeOf(value) == ShapeOf(target)) {
-    return absl::OkStatus();
-  }
-  return Error(same_dtype ? Reason::kShapeMismatch : Reason::kUnsupportedDtype, "the target is ",
-               FormatType(target), " and the new value is ", FormatType(value),
-               "; they must be equal");
+std::string Format(const TensorType& type) {
+  return absl::StrCat(type.sparse ? "sparse " : "dense ", type.dtype, " ", FormatShape(type.shape));
 }
 
 }  // namespace
+
+TensorType TypeOf(const Tensor& tensor) {
+  return {DTypeOf(tensor), ShapeOf(tensor), std::holds_alternative<Sparse>(tensor)};
+}
+
+absl::Status CheckReplaces(const TensorType& value, const Tensor& target) {
+  if (value == TypeOf(target)) return absl::OkStatus();
+  return Error(value.dtype == DTypeOf(target) ? Reason::kShapeMismatch : Reason::kUnsupportedDtype,
+               "the target is ", Format(TypeOf(target)), " and the new value is ", Format(value),
+               "; they must be equal");
+}
+
+absl::Status CheckVersion(const Store::Record& record, std::optional<int64_t> expected) {
+  if (expected.value_or(record.version) == record.version) return absl::OkStatus();
+  return Error(Reason::kVersionMismatch, "the tensor has version ", record.version, ", not ",
+               *expected, "; read it again");
+}
 
 Claim::~Claim() {
   if (!granted_) return;
@@ -94,9 +100,7 @@ absl::Status Claim::CheckEntries() const {
     for (const Slot& slot : *slots) {
       const Use& use = slot.use;
       if (slot.entry->removed) return WithContext(use.field, UnknownHandle(use.handle));
-      if (use.if_version.value_or(slot.entry->version) == slot.entry->version) continue;
-      return Error(Reason::kVersionMismatch, use.field, ": the tensor has version ",
-                   slot.entry->version, ", not ", *use.if_version, "; read it again");
+      ABSL_RETURN_IF_ERROR(WithContext(use.field, CheckVersion(*slot.entry, use.if_version)));
     }
   }
   return absl::OkStatus();
@@ -137,24 +141,22 @@ absl::Status Claim::CheckWrites(std::span<const Tensor> values) const {
   }
   // Nobody else changes a target while it is claimed, so this needs no lock.
   for (size_t i = 0; i < values.size(); ++i) {
-    ABSL_RETURN_IF_ERROR(
-        WithContext(writes_[i].use.field, CheckReplaces(values[i], writes_[i].entry->tensor)));
+    ABSL_RETURN_IF_ERROR(WithContext(writes_[i].use.field,
+                                     CheckReplaces(TypeOf(values[i]), writes_[i].entry->tensor)));
   }
   return absl::OkStatus();
 }
 
 void Claim::Commit(std::vector<Tensor> values, Store::Visitor written) {
-  {
-    const std::scoped_lock lock(store_.mutex_);
-    for (size_t i = 0; i < values.size(); ++i) {
-      Store::Entry& entry = *writes_[i].entry;
-      if (!entry.removed) store_.bytes_ += SizeBytes(values[i]) - SizeBytes(entry.tensor);
-      std::swap(entry.tensor, values[i]);
-      ++entry.version;
-      written(entry);
-    }
+  const std::scoped_lock lock(store_.mutex_);
+  for (size_t i = 0; i < values.size(); ++i) {
+    Store::Entry& entry = *writes_[i].entry;
+    if (!entry.removed) store_.bytes_ += SizeBytes(values[i]) - SizeBytes(entry.tensor);
+    // The old value is freed with `values`, outside the lock.
+    std::swap(entry.tensor, values[i]);
+    ++entry.version;
+    written(entry);
   }
-  values.clear();
 }
 
 }  // namespace tensord

@@ -17,6 +17,19 @@
 
 namespace tensord {
 
+// What a write must keep.
+struct TensorType {
+  DType dtype;
+  Shape shape;
+  bool sparse;
+
+  bool operator==(const TensorType&) const = default;
+};
+
+TensorType TypeOf(const Tensor& tensor);
+absl::Status CheckReplaces(const TensorType& value, const Tensor& target);
+absl::Status CheckVersion(const Store::Record& record, std::optional<int64_t> expected);
+
 // One call's hold on the resident tensors that it reads and writes, until it is destroyed.
 //
 // A claim is granted whole or waits whole, and never overtakes an earlier one that it conflicts
