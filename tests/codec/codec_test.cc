@@ -127,7 +127,8 @@ TEST(Decode, NamesThePartAndTheCause) {
       {"dense { dtype: DTYPE_INT32 shape: 2 data: 'abc' }", kMalformedTensor,
        "x.data: has 3 bytes, but shape [2] of int32 needs 8"},
       // Far over the pool's limit, so the count must be checked first.
-      {"dense { dtype: DTYPE_INT8 shape: 1000000000000 data: 'a' }", kMalformedTensor, "has 1 bytes"},
+      {"dense { dtype: DTYPE_INT8 shape: 1000000000000 data: 'a' }", kMalformedTensor,
+       "has 1 bytes"},
       {"dense { shape: [4294967296, 4294967296] }", kMalformedTensor, "overflows"},
       {"dense { shape: [-1, -1] values: 1 }", kMalformedTensor, "negative"},
       {"dense { shape: [2, 2] values: [1, 2, 3] }", kMalformedTensor, "x.values: has 3 numbers"},
@@ -195,7 +196,8 @@ TEST(Scalar, KeepsItsKind) {
 }
 
 TEST(Stream, FollowsTheSchemasLayoutInEveryRange) {
-  EXPECT_EQ(StreamOf(Decode(kCoo).value()), BytesOf<int64_t>({1, 2, 0, 1}) + BytesOf<int16_t>({5, 6}));
+  EXPECT_EQ(StreamOf(Decode(kCoo).value()),
+            BytesOf<int64_t>({1, 2, 0, 1}) + BytesOf<int16_t>({5, 6}));
   const Tensor csr = Decode(kCsr).value();
   const std::string expected = BytesOf<int64_t>({0, 1, 2, 1, 2}) + BytesOf<int16_t>({6, 5});
   for (size_t offset = 0; offset <= expected.size(); ++offset) {
@@ -217,7 +219,8 @@ TEST(Stream, TakesChunksCutAnywhereAndWidensIndices) {
   const std::string bytes = BytesOf<int32_t>({0, 1, 2, 1, 2}) + BytesOf<int16_t>({6, 5});
   for (size_t step = 1; step <= bytes.size(); ++step) {
     StreamWriter writer =
-        Writer("dtype: DTYPE_INT16 shape: [2, 3] layout: LAYOUT_CSR nnz: 2 index_dtype: DTYPE_INT32")
+        Writer(
+            "dtype: DTYPE_INT16 shape: [2, 3] layout: LAYOUT_CSR nnz: 2 index_dtype: DTYPE_INT32")
             .value();
     for (size_t at = 0; at < bytes.size(); at += step) {
       ASSERT_THAT(writer.Append(absl::Cord(bytes.substr(at, step))), Succeeds());
@@ -232,7 +235,8 @@ TEST(Stream, RefusesBadHeadersAndLengths) {
   EXPECT_THAT(Writer("dtype: 1 nnz: 1"), FailsWith(kMalformedTensor, "COO or CSR"));
   EXPECT_THAT(Writer("dtype: 1 layout: 9"), FailsWith(kMalformedTensor, "layout 9"));
   EXPECT_THAT(Writer("dtype: 1 layout: LAYOUT_COO nnz: -1"), FailsWith(kMalformedTensor, "nnz"));
-  EXPECT_THAT(Writer("dtype: 1 layout: LAYOUT_CSR shape: 1"), FailsWith(kMalformedTensor, "rank 2"));
+  EXPECT_THAT(Writer("dtype: 1 layout: LAYOUT_CSR shape: 1"),
+              FailsWith(kMalformedTensor, "rank 2"));
   EXPECT_THAT(Writer("dtype: 1 layout: LAYOUT_CSR shape: [9223372036854775807, 1]"),
               FailsWith(kMalformedTensor, "overflows"));
   EXPECT_THAT(Writer("dtype: 1 layout: LAYOUT_COO index_dtype: DTYPE_FLOAT32"),

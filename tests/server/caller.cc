@@ -4,6 +4,7 @@
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/security/credentials.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "absl/strings/str_replace.h"
@@ -73,7 +74,8 @@ ServerTest::~ServerTest() {
   if (!server_) return;
   EXPECT_TRUE(Eventually([&] { return runtime().workload.active() == 0; }));
   std::vector<std::string> handles;
-  runtime().store.List("", INT32_MAX, [&](const auto& record) { handles.push_back(record.handle); });
+  runtime().store.List("", INT32_MAX,
+                       [&](const auto& record) { handles.push_back(record.handle); });
   for (const std::string& handle : handles) runtime().store.Release(handle);
   EXPECT_TRUE(Eventually([&] { return runtime().pool.stats().used == 0; }));
 }
@@ -96,7 +98,9 @@ std::unique_ptr<google::protobuf::Message> ServerTest::Request(std::string_view 
       absl::StrCat("tensord.v1.", absl::StrReplaceAll(method, {{"/", "."}})));
   CHECK(rpc != nullptr) << method;
   std::unique_ptr<google::protobuf::Message> request(
-      google::protobuf::MessageFactory::generated_factory()->GetPrototype(rpc->input_type())->New());
+      google::protobuf::MessageFactory::generated_factory()
+          ->GetPrototype(rpc->input_type())
+          ->New());
   CHECK(google::protobuf::TextFormat::ParseFromString(text, request.get())) << text;
   return request;
 }
@@ -125,11 +129,12 @@ std::string ServerTest::Put(std::string_view tensor) {
 }
 
 std::string ServerTest::PutZeros(int64_t length) {
-  return Op("Bincount", absl::StrCat("x { dense {} } minlength: ", length, " options { keep: true }"))
-      .value()
-      .outputs(0)
-      .resident()
-      .handle();
+  const Dense zeros = Dense::Allocate(runtime().pool, DType::kInt64, {length}).value();
+  std::ranges::fill(zeros.span<int64_t>(), 0);
+  std::string handle;
+  const auto stored = [&](const Store::Record& record) { handle = record.handle; };
+  CHECK_OK(runtime().store.Insert({zeros}, {}, std::chrono::hours(1), stored).status());
+  return handle;
 }
 
 std::vector<double> ServerTest::Values(std::string_view handle) {
@@ -148,7 +153,9 @@ v1::Resident ServerTest::Describe(std::string_view handle) {
 
 int64_t ServerTest::ResidentCount() { return runtime().store.stats().tensors; }
 
-std::string HandleField(std::string_view handle) { return absl::StrCat(" handle: '", handle, "' "); }
+std::string HandleField(std::string_view handle) {
+  return absl::StrCat(" handle: '", handle, "' ");
+}
 
 std::string Ref(std::string_view field, std::string_view handle) {
   return absl::StrCat(" ", field, " { resident {", HandleField(handle), "} } ");

@@ -50,7 +50,8 @@ class LoadTest : public ServerTest {
   // The request of an int64 Mm that keeps its result.
   std::string Product(int64_t size) {
     const std::string row = PutZeros(size);
-    const v1::OpResult square = Op("Ger", Ref("a", row) + Ref("b", row) + "options { keep: true }").value();
+    const v1::OpResult square =
+        Op("Ger", Ref("a", row) + Ref("b", row) + "options { keep: true }").value();
     const std::string& handle = square.outputs(0).resident().handle();
     return Ref("a", handle) + Ref("b", handle) + "options { keep: true }";
   }
@@ -66,15 +67,17 @@ TEST_F(LoadTest, ConcurrentUpdatesLoseNothingAndReadersSeeWholeVersions) {
   // Short enough for the RPC thread, and long enough for the runners.
   for (const int64_t length : {8, 50'000}) {
     const std::string x = PutZeros(length);
-    const std::string update = absl::StrCat(
-        Ref("x", x), "index { dense { values: [0, ", length - 1,
-        "] } } src { scalar { int_value: 1 } } options { out {", HandleField(x), "} }");
-    const std::string add = absl::StrCat(
-        Ref("x", x), "y { scalar { int_value: 1 } } axes {} options { out {", HandleField(x), "} }");
+    const std::string update = absl::StrCat(Ref("x", x), "index { dense { values: [0, ", length - 1,
+                                            "] } } src { scalar { int_value: 1 } } options { out {",
+                                            HandleField(x), "} }");
+    const std::string add =
+        absl::StrCat(Ref("x", x), "y { scalar { int_value: 1 } } axes {} options { out {",
+                     HandleField(x), "} }");
     InParallel(kWriters + 2, [&](int thread) {
       for (int i = 0; i < kRounds; ++i) {
         if (thread < kWriters) {
-          ASSERT_THAT(thread % 3 == 0 ? Op("BroadcastAdd", add) : Op("ScatterAdd", update), Succeeds());
+          ASSERT_THAT(thread % 3 == 0 ? Op("BroadcastAdd", add) : Op("ScatterAdd", update),
+                      Succeeds());
           continue;
         }
         const std::string bytes(
@@ -94,8 +97,9 @@ TEST_F(LoadTest, UpdatesThatReadEachOthersTargetsDoNotDeadlock) {
   const std::string index = PutZeros(50'000);
   InParallel(6, [&](int thread) {
     const std::string& target = handles[thread % 2];
-    const std::string text = Ref("x", target) + Ref("index", index) + Ref("src", handles[1 - thread % 2]) +
-                             "options { out {" + HandleField(target) + "} }";
+    const std::string text = Ref("x", target) + Ref("index", index) +
+                             Ref("src", handles[1 - thread % 2]) + "options { out {" +
+                             HandleField(target) + "} }";
     for (int i = 0; i < 30; ++i) ASSERT_THAT(Op("ScatterAdd", text), Succeeds());
   });
   for (const std::string& handle : handles) EXPECT_EQ(Describe(handle).version(), 91);

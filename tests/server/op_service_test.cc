@@ -2,6 +2,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/log/globals.h"
 #include "kernels/ops/op.h"
 #include "server/rpc/op_binding.h"
 #include "server/rpc/services.h"
@@ -65,7 +66,8 @@ TEST(OpBinding, RefusesARowThatDiffersFromItsRequest) {
 
 TEST_F(OpServiceTest, TellsAnUnsetFieldFromAnEmptyOne) {
   EXPECT_THAT(Op("Flip", kVector).value().outputs(0).dense().values(), ElementsAre(3, 2, 1));
-  EXPECT_THAT(Op("Flip", kVector + "axes {}").value().outputs(0).dense().values(), ElementsAre(1, 2, 3));
+  EXPECT_THAT(Op("Flip", kVector + "axes {}").value().outputs(0).dense().values(),
+              ElementsAre(1, 2, 3));
   EXPECT_EQ(Op("Histc", kVector).value().outputs(0).dense().int_values_size(), 100);
   EXPECT_THAT(Op("Histc", kVector + "bins: 0"), FailsWith(kInvalidArgument, "bins"));
 }
@@ -120,11 +122,13 @@ TEST_F(OpServiceTest, BadInputNamesTheOperandAndChangesNothing) {
        kIndexOutOfRange, "index"},
       {"Bincount", "x { dense { values: 35184372088832 } }", kTooLarge, "can never fit"},
       {"Flip", Ref("x", unknown), kUnknownHandle, "x: unknown handle"},
-      {"Meshgrid", Ref("tensors", x) + Ref("tensors", "é\\n"), kUnknownHandle, "tensors[1]: unknown"},
+      {"Meshgrid", Ref("tensors", x) + Ref("tensors", "é\\n"), kUnknownHandle,
+       "tensors[1]: unknown"},
       {"Flip", kVector + Options(Out(unknown)), kUnknownHandle, "options.out[0]: unknown"},
       {"Flip", kVector + Options(Out(x, "if_version: 2")), kVersionMismatch, "version 1, not 2"},
       {"Flip", "x { dense { values: 1 } }" + Options(Out(x)), kShapeMismatch, "options.out[0]"},
-      {"Flip", "x { dense { int_values: [1, 2, 3] } }" + Options(Out(x)), kUnsupportedDtype, "int64"},
+      {"Flip", "x { dense { int_values: [1, 2, 3] } }" + Options(Out(x)), kUnsupportedDtype,
+       "int64"},
       {"ToSparse", kVector + Options(Out(x)), kShapeMismatch, "sparse"},
       {"DynamicPartition", kPartition + Options(Out(x)), kInvalidArgument, "2 results"},
       {"DynamicPartition", kPartition + Options(Out(x) + Out(x)), kInvalidArgument, "out[1]"},
@@ -133,9 +137,11 @@ TEST_F(OpServiceTest, BadInputNamesTheOperandAndChangesNothing) {
       {"Flip", kVector + Options("keep: true handles: '" + x + "'"), kHandleInUse, x},
       {"Flip", kVector + Options("keep: true handles: 'mine'"), kInvalidArgument, "hexadecimal"},
       {"Flip", kVector + Options("handles: '" + unknown + "'"), kInvalidArgument, "needs keep"},
-      {"Flip", kVector + Options("keep: true lease_seconds: nan"), kInvalidArgument, "lease_seconds"},
+      {"Flip", kVector + Options("keep: true lease_seconds: nan"), kInvalidArgument,
+       "lease_seconds"},
       {"Flip", kVector + Options("device: 'cuda:0'"), kNoSuchDevice, "cuda:0"},
-      {"Flip", kVector + Options("device: '" + Repeated("€", 9000) + "'"), kInvalidArgument, "device"},
+      {"Flip", kVector + Options("device: '" + Repeated("€", 9000) + "'"), kInvalidArgument,
+       "device"},
       {"Flip", kVector + Options("priority: 9"), kInvalidArgument, "priority"},
       {"Flip", kVector + Options("encoding: 9"), kInvalidArgument, "encoding"},
       {"Flip", kVector + Options("max_inline_bytes: -1"), kInvalidArgument, "max_inline_bytes"},
@@ -174,35 +180,41 @@ TEST_F(OpServiceTest, LimitsListsButNotElements) {
 
   v1::BincountRequest request;
   request.mutable_x()->mutable_dense()->mutable_int_values()->resize(5'000'000, 1);
-  const auto result = Parse<v1::OpResult>(Send("OpService/Bincount", request.SerializeAsString()).value());
+  const auto result =
+      Parse<v1::OpResult>(Send("OpService/Bincount", request.SerializeAsString()).value());
   EXPECT_THAT(result.outputs(0).dense().int_values(), ElementsAre(0, 5'000'000));
   // Each byte on the wire becomes eight.
   RestartWithMemory(32 << 20);
-  EXPECT_THAT(Send("OpService/Bincount", request.SerializeAsString()), FailsWith(kTooLarge, "never"));
+  EXPECT_THAT(Send("OpService/Bincount", request.SerializeAsString()),
+              FailsWith(kTooLarge, "never"));
 }
 
 TEST_F(OpServiceTest, KeepsResultsUnderChosenHandlesAndLeases) {
   const std::string a(32, 'a');
   const std::string b(32, 'b');
-  const std::string options = absl::StrCat("keep: true lease_seconds: 900 handles: ['", a, "', '", b, "']");
-  EXPECT_THAT(Op("DynamicPartition", kPartition + Options(options)).value().outputs(1).resident(),
-              IsMessage(HandleField(b) + "dtype: DTYPE_FLOAT64 shape: 2 layout: LAYOUT_DENSE "
-                                         "size_bytes: 16 version: 1 device: 'cpu' lease_seconds: 900"));
+  const std::string options =
+      absl::StrCat("keep: true lease_seconds: 900 handles: ['", a, "', '", b, "']");
+  EXPECT_THAT(
+      Op("DynamicPartition", kPartition + Options(options)).value().outputs(1).resident(),
+      IsMessage(HandleField(b) + "dtype: DTYPE_FLOAT64 shape: 2 layout: LAYOUT_DENSE "
+                                 "size_bytes: 16 version: 1 device: 'cpu' lease_seconds: 900"));
   EXPECT_THAT(Values(a), ElementsAre(2));
   EXPECT_THAT(Values(b), ElementsAre(1, 3));
 }
 
 TEST_F(OpServiceTest, ALargeResultIsRefusedBeforeItIsComputedOrElseKept) {
-  const std::string large = "x { dense { dtype: DTYPE_INT8 shape: 0 data: '' } } minlength: 524288";
-  EXPECT_THAT(Op("Bincount", large), FailsWith(kResultNotInline, "options.keep"));
+  const std::string large = "x { dense { values: 1 } } diagonal: 1023";
+  EXPECT_THAT(Op("Diag", large), FailsWith(kResultNotInline, "options.keep"));
   EXPECT_LT(runtime().pool.stats().peak_used, 1 << 20);
-  EXPECT_TRUE(Op("Bincount", large + Options("keep_if_large: true")).value().outputs(0).has_resident());
+  EXPECT_TRUE(Op("Diag", large + Options("keep_if_large: true")).value().outputs(0).has_resident());
   EXPECT_TRUE(Op("Flip", kVector + Options("keep_if_large: true")).value().outputs(0).has_dense());
 
   // The size of a list of integers shows only once they are known.
   const std::string wide = "x { dense { " + Repeated("int_values: -1 ", 20) + "} }";
-  EXPECT_THAT(Op("Flip", wide + Options("max_inline_bytes: 100")), FailsWith(kResultNotInline, "100"));
-  const v1::OpResult kept = Op("Flip", wide + Options("max_inline_bytes: 100 keep_if_large: true")).value();
+  EXPECT_THAT(Op("Flip", wide + Options("max_inline_bytes: 100")),
+              FailsWith(kResultNotInline, "100"));
+  const v1::OpResult kept =
+      Op("Flip", wide + Options("max_inline_bytes: 100 keep_if_large: true")).value();
   ASSERT_EQ(kept.outputs_size(), 1);
   EXPECT_EQ(Values(kept.outputs(0).resident().handle()), std::vector<double>(20, -1));
 }
@@ -211,7 +223,8 @@ TEST_F(OpServiceTest, HandlesThatADefaultClientCouldNotReceiveAreNotKept) {
   const std::string text =
       "data { dense { shape: [0, 1, 1, 1, 1, 1, 1, 1, 1, 1] } } partitions { dense {} } "
       "num_partitions: 65536";
-  EXPECT_THAT(Op("DynamicPartition", text + Options("keep: true")), FailsWith(kResultNotInline, "fewer"));
+  EXPECT_THAT(Op("DynamicPartition", text + Options("keep: true")),
+              FailsWith(kResultNotInline, "fewer"));
   EXPECT_EQ(ResidentCount(), 0);
 }
 
@@ -221,7 +234,8 @@ TEST_F(OpServiceTest, SeveralOutsMayAliasAnyOperands) {
   const std::string grid = Put("dense { shape: [2, 2] values: [1, 2, 3, 4] }");
   const std::string other = Put("dense { shape: [2, 2] values: [0, 0, 0, 0] }");
   const v1::OpResult result =
-      Op("Meshgrid", Ref("tensors", a) + Ref("tensors", b) + Options(Out(grid) + Out(other))).value();
+      Op("Meshgrid", Ref("tensors", a) + Ref("tensors", b) + Options(Out(grid) + Out(other)))
+          .value();
   EXPECT_EQ(result.outputs(1).resident().handle(), other);
   EXPECT_EQ(result.outputs(1).resident().version(), 2);
   EXPECT_THAT(Values(other), ElementsAre(3, 4, 3, 4));
@@ -230,7 +244,8 @@ TEST_F(OpServiceTest, SeveralOutsMayAliasAnyOperands) {
               FailsWith(kShapeMismatch, "out[1]"));
   EXPECT_THAT(Values(grid), ElementsAre(1, 1, 2, 2));
 
-  ASSERT_THAT(Op("Mm", Ref("a", grid) + Ref("b", grid) + Options(Out(grid, "if_version: 2"))), Succeeds());
+  ASSERT_THAT(Op("Mm", Ref("a", grid) + Ref("b", grid) + Options(Out(grid, "if_version: 2"))),
+              Succeeds());
   EXPECT_THAT(Values(grid), ElementsAre(3, 3, 6, 6));
   ASSERT_THAT(Op("Scatter", Ref("x", a) + Ref("src", a) + "index { dense { values: [1, 0] } }" +
                                 Options(Out(a))),
@@ -246,12 +261,18 @@ TEST_F(OpServiceTest, AnUpdateInPlaceNeedsNoSecondCopyAndSparesSharers) {
     EXPECT_THAT(Op("ScatterAdd", Ref("x", large) + update + Options(Out(large))), Succeeds());
   }
   EXPECT_THAT(Op("Gather", Ref("x", large) + "index { dense { values: [0, 1] } }")
-                  .value().outputs(0).dense().int_values(),
+                  .value()
+                  .outputs(0)
+                  .dense()
+                  .int_values(),
               ElementsAre(0, 15));
 
   const std::string x = Put("dense { values: [1, 2] }");
   const std::string twin = Op("Flip", Ref("x", x) + "axes {}" + Options("keep: true"))
-                               .value().outputs(0).resident().handle();
+                               .value()
+                               .outputs(0)
+                               .resident()
+                               .handle();
   ASSERT_THAT(Op("ScatterAdd", Ref("x", x) + update + Options(Out(x))), Succeeds());
   EXPECT_THAT(Values(x), ElementsAre(1, 7));
   EXPECT_THAT(Values(twin), ElementsAre(1, 2));
@@ -260,7 +281,8 @@ TEST_F(OpServiceTest, AnUpdateInPlaceNeedsNoSecondCopyAndSparesSharers) {
 // Changes one field, at any depth, to a value that is likely to be trouble.
 void Mutate(google::protobuf::Message& message, std::mt19937& random) {
   using Field = google::protobuf::FieldDescriptor;
-  const std::vector<int64_t> numbers = {0, 1, 2, 3, -1, -3, 33, 1 << 16, 1LL << 31, 1LL << 45, INT64_MAX, INT64_MIN};
+  const std::vector<int64_t> numbers = {0,  1,       2,         3,         -1,        -3,
+                                        33, 1 << 16, 1LL << 31, 1LL << 45, INT64_MAX, INT64_MIN};
   const int64_t number = numbers[random() % numbers.size()];
   const auto& reflection = *message.GetReflection();
   std::vector<const Field*> set;
@@ -279,10 +301,12 @@ void Mutate(google::protobuf::Message& message, std::mt19937& random) {
                       : *reflection.MutableMessage(&message, field),
            random);
   } else {
-    std::string text = absl::StrCat(field->enum_type() != nullptr ? random() % 17 : number);
+    std::string text = absl::StrCat(number);
+    if (field->enum_type() != nullptr) text = absl::StrCat(random() % 17);
     if (field->cpp_type() == Field::CPPTYPE_STRING) text = absl::StrCat("'", text, "'");
     if (field->cpp_type() == Field::CPPTYPE_BOOL) text = "true";
-    if (field->cpp_type() == Field::CPPTYPE_UINT64) text = absl::StrCat(static_cast<uint64_t>(number));
+    if (field->cpp_type() == Field::CPPTYPE_UINT64)
+      text = absl::StrCat(static_cast<uint64_t>(number));
     CHECK(google::protobuf::TextFormat::ParseFieldValueFromString(text, field, &message)) << text;
     if (size == 0 || grow) return;
     reflection.SwapElements(&message, field, at, size);
@@ -291,6 +315,8 @@ void Mutate(google::protobuf::Message& message, std::mt19937& random) {
 }
 
 TEST_F(OpServiceTest, MutatedRequestsGetAnswersOrReasonedErrors) {
+  // Protobuf logs each string that is not UTF-8.
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   RestartWithMemory(16 << 20);
   const std::string resident = Put("dense { shape: [2, 2] values: [1, 2, 3, 4] }");
   const std::vector<std::string> tensors = {
@@ -320,7 +346,8 @@ TEST_F(OpServiceTest, MutatedRequestsGetAnswersOrReasonedErrors) {
     const auto request = Request(method, text);
     for (auto left = random() % 3; left > 0; --left) Mutate(*request, random);
     std::string bytes = request->SerializeAsString();
-    if (!bytes.empty() && random() % 8 == 0) bytes[random() % bytes.size()] = static_cast<char>(random());
+    if (!bytes.empty() && random() % 8 == 0)
+      bytes[random() % bytes.size()] = static_cast<char>(random());
 
     const absl::Status status = Send(method, bytes).status();
     answered += static_cast<int>(status.ok());

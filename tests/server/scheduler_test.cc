@@ -8,8 +8,10 @@
 #include <latch>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "kernels/core/error.h"
+#include "server/rpc/spinner.h"
 #include "server/schedule/workload.h"
 
 namespace tensord {
@@ -33,10 +35,10 @@ class BlockedScheduler : public testing::Test {
   }
 
   bool Queue(char name, Priority priority, bool must_run = false) {
-    return scheduler_->Submit({.cost = kLong,
-                               .priority = priority,
-                               .must_run = must_run,
-                               .run = [this, name] { order_ += name; }});
+    return scheduler_->Submit(
+        {.cost = kLong, .priority = priority, .must_run = must_run, .run = [this, name] {
+           order_ += name;
+         }});
   }
 
   // Returns the order in which the queued jobs ran.
@@ -51,7 +53,8 @@ class BlockedScheduler : public testing::Test {
   std::latch ran_{1};
   Cancellation cancellation_;
   std::string order_;
-  std::optional<Scheduler> scheduler_{Scheduler::Options{.runners = 1, .queue_limit = 4, .inline_cost = 10}};
+  std::optional<Scheduler> scheduler_{
+      Scheduler::Options{.runners = 1, .queue_limit = 4, .inline_cost = 10}};
 };
 
 TEST_F(BlockedScheduler, RunsByPriorityThenArrival) {
@@ -104,6 +107,21 @@ TEST_F(BlockedScheduler, EachThreadTakesOnlyWorkOfItsOwnLengthOrLess) {
                                     ran_.count_down();
                                   }}));
   ran_.wait();
+}
+
+TEST(Spinner, PollsEverMoreRarelyWhileItFindsNothing) {
+  Spinner spinner(std::chrono::microseconds(1));
+  std::vector<int> polled;
+  for (int wait = 0; wait < 40; ++wait) {
+    EXPECT_FALSE(spinner.Spin([&] {
+      if (polled.empty() || polled.back() != wait) polled.push_back(wait);
+      return false;
+    }));
+  }
+  EXPECT_EQ(polled, (std::vector{0, 1, 3, 7, 15, 31}));
+  int polls = 0;
+  EXPECT_TRUE(Spinner(std::chrono::hours(1)).Spin([&] { return ++polls == 3; }));
+  EXPECT_FALSE(Spinner(std::chrono::microseconds(0)).Spin([] { return true; }));
 }
 
 TEST(Workload, KnowsWhetherACallWasEverOverlapped) {

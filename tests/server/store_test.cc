@@ -55,8 +55,8 @@ class StoreTest : public testing::Test {
     for (const char digit : reads) caller->claim.AddRead({"x", Handle(digit)});
     for (const char digit : writes) caller->claim.AddWrite({"out", Handle(digit), if_version});
     if (in_place) caller->claim.RequestOverwrite();
-    caller->settled =
-        caller->claim.Acquire(caller->cancellation, [self = caller.get()] { self->settled = true; });
+    caller->settled = caller->claim.Acquire(caller->cancellation,
+                                            [self = caller.get()] { self->settled = true; });
     return caller;
   }
 
@@ -73,7 +73,8 @@ class StoreTest : public testing::Test {
 
 TEST(Handles, AreWellFormedAndDistinct) {
   std::set<std::string> seen;
-  for (int i = 0; i < 100; ++i) EXPECT_THAT(CheckHandle(*seen.insert(RandomHandle()).first), Succeeds());
+  for (int i = 0; i < 100; ++i)
+    EXPECT_THAT(CheckHandle(*seen.insert(RandomHandle()).first), Succeeds());
   EXPECT_EQ(seen.size(), 100);
   EXPECT_THAT(CheckHandle(Handle('A')), FailsWith(kInvalidArgument, "lowercase"));
 }

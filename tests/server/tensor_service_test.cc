@@ -28,7 +28,8 @@ class TensorServiceTest : public ServerTest {
   absl::StatusOr<v1::Resident> Upload(std::string_view header, std::string_view bytes) {
     constexpr size_t kOddStep = 700'001;
     const auto rpc = StartUpload(header);
-    for (size_t at = 0; at < bytes.size(); at += kOddStep) rpc->Write(Chunk(bytes.substr(at, kOddStep)));
+    for (size_t at = 0; at < bytes.size(); at += kOddStep)
+      rpc->Write(Chunk(bytes.substr(at, kOddStep)));
     const absl::StatusOr<std::string> response = rpc->Finish();
     if (!response.ok()) return response.status();
     return Parse<v1::Resident>(*response);
@@ -53,7 +54,8 @@ class TensorServiceTest : public ServerTest {
 
 TEST_F(TensorServiceTest, PutsGetsAndReleases) {
   const std::string handle(32, 'c');
-  const std::string put = "tensor { dense { values: [1, 2] } } options {" + HandleField(handle) + "}";
+  const std::string put =
+      "tensor { dense { values: [1, 2] } } options {" + HandleField(handle) + "}";
   EXPECT_THAT(Call<v1::Resident>("TensorService/Put", put).value(),
               IsMessage(HandleField(handle) + "dtype: DTYPE_FLOAT64 shape: 2 layout: LAYOUT_DENSE "
                                               "size_bytes: 16 version: 1 device: 'cpu' "
@@ -63,9 +65,11 @@ TEST_F(TensorServiceTest, PutsGetsAndReleases) {
             BytesOf<double>({1, 2}));
   EXPECT_THAT(Call<v1::Tensor>("TensorService/Get", HandleField(handle) + "max_inline_bytes: 20"),
               FailsWith(kResultNotInline, "use Download"));
-  EXPECT_THAT(Call<v1::ReleaseResponse>("TensorService/Release", "handles: ['x', '" + handle + "']").value(),
+  EXPECT_THAT(Call<v1::ReleaseResponse>("TensorService/Release", "handles: ['x', '" + handle + "']")
+                  .value(),
               IsMessage("missing: 'x'"));
-  for (const char* method : {"TensorService/Get", "TensorService/Describe", "TensorService/Download"}) {
+  for (const char* method :
+       {"TensorService/Get", "TensorService/Describe", "TensorService/Download"}) {
     EXPECT_THAT(Start(method, HandleField(handle))->Finish(), FailsWith(kUnknownHandle, handle));
   }
   EXPECT_THAT(Call<v1::Resident>("TensorService/Put", "tensor { scalar { value: 1 } }"),
@@ -79,12 +83,17 @@ TEST_F(TensorServiceTest, PutAndUploadOverwriteByVersion) {
   };
   const std::string put = "tensor { dense { values: [3, 4] } }" + out(1);
   EXPECT_EQ(Call<v1::Resident>("TensorService/Put", put).value().version(), 2);
-  EXPECT_THAT(Call<v1::Resident>("TensorService/Put", put), FailsWith(kVersionMismatch, "options.out"));
+  EXPECT_THAT(Call<v1::Resident>("TensorService/Put", put),
+              FailsWith(kVersionMismatch, "options.out"));
   EXPECT_THAT(Values(x), ElementsAre(3, 4));
   // These fail at the header, before the missing bytes are noticed.
-  EXPECT_THAT(Upload("dtype: DTYPE_FLOAT64 shape: 2" + out(1), ""), FailsWith(kVersionMismatch, "2"));
-  EXPECT_THAT(Upload("dtype: DTYPE_FLOAT64 shape: 3" + out(2), ""), FailsWith(kShapeMismatch, "[3]"));
-  EXPECT_EQ(Upload("dtype: DTYPE_FLOAT64 shape: 2" + out(2), BytesOf<double>({5, 6})).value().version(), 3);
+  EXPECT_THAT(Upload("dtype: DTYPE_FLOAT64 shape: 2" + out(1), ""),
+              FailsWith(kVersionMismatch, "2"));
+  EXPECT_THAT(Upload("dtype: DTYPE_FLOAT64 shape: 3" + out(2), ""),
+              FailsWith(kShapeMismatch, "[3]"));
+  EXPECT_EQ(
+      Upload("dtype: DTYPE_FLOAT64 shape: 2" + out(2), BytesOf<double>({5, 6})).value().version(),
+      3);
   EXPECT_THAT(Values(x), ElementsAre(5, 6));
 }
 
@@ -96,7 +105,8 @@ TEST_F(TensorServiceTest, ListsInPagesByHandle) {
   v1::ListResponse page;
   do {
     page = Call<v1::ListResponse>("TensorService/List",
-                                  "page_size: 2 page_token: '" + page.next_page_token() + "'").value();
+                                  "page_size: 2 page_token: '" + page.next_page_token() + "'")
+               .value();
     EXPECT_LE(page.tensors_size(), 2);
     for (const v1::Resident& tensor : page.tensors()) listed.push_back(tensor.handle());
   } while (!page.next_page_token().empty());
@@ -115,7 +125,9 @@ TEST_F(TensorServiceTest, AnIdleServerFreesExpiredTensorsAndEmptiesItsPool) {
   EXPECT_GE(info.devices(0).memory_used_bytes(), 8 << 20);
   EXPECT_EQ(info.devices(0).memory_limit_bytes(), options.memory.limit);
 
-  EXPECT_THAT(Call<v1::RenewResponse>("TensorService/Renew", "handles: ['" + x + "', 'x'] lease_seconds: 0.2").value(),
+  EXPECT_THAT(Call<v1::RenewResponse>("TensorService/Renew",
+                                      "handles: ['" + x + "', 'x'] lease_seconds: 0.2")
+                  .value(),
               IsMessage("missing: 'x'"));
   EXPECT_TRUE(Eventually([&] {
     const MemoryPool::Stats memory = runtime().pool.stats();
@@ -132,8 +144,8 @@ TEST_F(TensorServiceTest, StreamsPastADefaultClientsMessageLimit) {
   EXPECT_TRUE(Download(x).value() == bytes);
   EXPECT_TRUE(Download(x, "offset: 5 length: 2000001").value() == bytes.substr(5, 2'000'001));
   EXPECT_EQ(Download(x, "offset: 12000000 if_version: 1").value(), "");
-  for (const char* range : {"offset: -1", "offset: 12000001", "length: -1",
-                            "offset: 1 length: 9223372036854775807"}) {
+  for (const char* range :
+       {"offset: -1", "offset: 12000001", "length: -1", "offset: 1 length: 9223372036854775807"}) {
     EXPECT_THAT(Download(x, range), FailsWith(kInvalidArgument, "outside"));
   }
   EXPECT_THAT(Download(x, "if_version: 2 release: true"), FailsWith(kVersionMismatch, "version 1"));
@@ -145,18 +157,23 @@ TEST_F(TensorServiceTest, StreamsSparseTensors) {
   const std::string header =
       "dtype: DTYPE_FLOAT64 shape: [2, 3] layout: LAYOUT_COO nnz: 1 index_dtype: DTYPE_UINT8";
   const std::string x = Upload(header, "\1\2" + BytesOf<double>({7})).value().handle();
-  const auto first = Parse<v1::DownloadResponse>(Start("TensorService/Download", HandleField(x))->Finish().value());
+  const auto first = Parse<v1::DownloadResponse>(
+      Start("TensorService/Download", HandleField(x))->Finish().value());
   EXPECT_THAT(first.header(), IsMessage(ToText(Describe(x))));
   EXPECT_EQ(first.data(), BytesOf<int64_t>({1, 2}) + BytesOf<double>({7}));
   EXPECT_THAT(Upload(header, "\1\3" + BytesOf<double>({7})), FailsWith(kIndexOutOfRange, "[1,3]"));
 }
 
 TEST_F(TensorServiceTest, ABadUploadStoresNothing) {
-  EXPECT_THAT(Upload("dtype: DTYPE_INT8 shape: 3", "ab"), FailsWith(kMalformedTensor, "ended after 2"));
-  EXPECT_THAT(Upload("dtype: DTYPE_INT8 shape: 3", "abcd"), FailsWith(kMalformedTensor, "at least 4"));
-  EXPECT_THAT(Upload("dtype: 77", ""), FailsWith(kUnsupportedDtype, "Upload: header: unknown dtype"));
+  EXPECT_THAT(Upload("dtype: DTYPE_INT8 shape: 3", "ab"),
+              FailsWith(kMalformedTensor, "ended after 2"));
+  EXPECT_THAT(Upload("dtype: DTYPE_INT8 shape: 3", "abcd"),
+              FailsWith(kMalformedTensor, "at least 4"));
+  EXPECT_THAT(Upload("dtype: 77", ""),
+              FailsWith(kUnsupportedDtype, "Upload: header: unknown dtype"));
   EXPECT_THAT(Upload("dtype: DTYPE_INT8 shape: 1099511627776", ""), FailsWith(kTooLarge, "1 TiB"));
-  EXPECT_THAT(Start("TensorService/Upload", "data: 'a'")->Finish(), FailsWith(kInvalidArgument, "header"));
+  EXPECT_THAT(Start("TensorService/Upload", "data: 'a'")->Finish(),
+              FailsWith(kInvalidArgument, "header"));
   const auto twice = StartUpload("dtype: DTYPE_INT8 shape: 0");
   twice->Write(FromText<v1::UploadRequest>("header {}"));
   EXPECT_THAT(twice->Finish(), FailsWith(kInvalidArgument, "only the first"));
@@ -184,7 +201,8 @@ TEST_F(TensorServiceTest, ASlowDownloadNeitherBlocksNorSeesAnUpdate) {
                                          HandleField(x), "} }")),
               Succeeds());
   EXPECT_EQ(ReadRest(*download).value().find_first_not_of('\0'), std::string::npos);
-  EXPECT_EQ(Download(x, absl::StrCat("offset: ", 8 * (kLength - 1))).value(), BytesOf<int64_t>({9}));
+  EXPECT_EQ(Download(x, absl::StrCat("offset: ", 8 * (kLength - 1))).value(),
+            BytesOf<int64_t>({9}));
 }
 
 TEST_F(TensorServiceTest, AnAbandonedDownloadReleasesNothing) {
@@ -196,15 +214,16 @@ TEST_F(TensorServiceTest, AnAbandonedDownloadReleasesNothing) {
 
 TEST_F(TensorServiceTest, AShortageSaysWhetherToWaitOrToRelease) {
   RestartWithMemory(16 << 20);
-  const std::string nine_mib = "x { dense {} } minlength: 1179648 options { keep: true }";
+  const std::string nine_mib = "x { dense { values: 1 } } diagonal: 1085 options { keep: true }";
   auto upload = StartUpload("dtype: DTYPE_INT8 shape: 9437184");
   ASSERT_TRUE(Eventually([&] { return runtime().pool.stats().used > 0; }));
-  EXPECT_THAT(Op("Bincount", nine_mib), FailsWith(kBusy, "retry"));
+  EXPECT_THAT(Op("Diag", nine_mib), FailsWith(kBusy, "retry"));
   upload = nullptr;
   ASSERT_TRUE(Eventually([&] { return runtime().workload.active() == 0; }));
-  ASSERT_THAT(Op("Bincount", nine_mib), Succeeds());
-  EXPECT_THAT(Op("Bincount", nine_mib), FailsWith(kMemoryFull, "release some"));
-  EXPECT_THAT(Upload("dtype: DTYPE_INT8 shape: 9437184", ""), FailsWith(kMemoryFull, "release some"));
+  ASSERT_THAT(Op("Diag", nine_mib), Succeeds());
+  EXPECT_THAT(Op("Diag", nine_mib), FailsWith(kMemoryFull, "release some"));
+  EXPECT_THAT(Upload("dtype: DTYPE_INT8 shape: 9437184", ""),
+              FailsWith(kMemoryFull, "release some"));
   EXPECT_LE(runtime().pool.stats().peak_used, 16 << 20);
 }
 

@@ -33,7 +33,9 @@ def flips(address):
 
 
 def call(server, method, request):
-    with grpc.insecure_channel(server.address, [("grpc.max_receive_message_length", -1)]) as channel:
+    with grpc.insecure_channel(
+        server.address, [("grpc.max_receive_message_length", -1)]
+    ) as channel:
         return channel.unary_unary(f"/tensord.v1.{method}")(request.SerializeToString())
 
 
@@ -82,6 +84,7 @@ def test_defaults_follow_the_affinity_and_the_machine(start_server):
         ("--memory-limit", "lots", "--memory-limit"),
         ("--memory-limit", "512", "--memory-limit"),
         ("--memory-limit", "-1GiB", "--memory-limit"),
+        ("--spin", "-1", "--spin"),
         ("--lease", "0", "--lease"),
         ("--lease", "nan", "--lease"),
         ("--listen", "50051", "HOST:PORT"),
