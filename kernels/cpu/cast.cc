@@ -38,6 +38,7 @@ template <typename From, typename To>
 void Loop(const void* from, void* to, int64_t count) {
   const auto* HWY_RESTRICT in = static_cast<const From*>(from);
   auto* HWY_RESTRICT out = static_cast<To*>(to);
+#pragma GCC unroll 2
   for (int64_t i = 0; i < count; ++i) out[i] = Convert<To>(in[i]);
 }
 
@@ -67,6 +68,7 @@ void Loop<Float16, float>(const void* from, void* to, int64_t count) {
   auto* out = static_cast<float*>(to);
   const auto lanes = static_cast<int64_t>(hn::Lanes(d));
   int64_t i = 0;
+#pragma GCC unroll 4
   for (; kConvertsHalves && i + lanes <= count; i += lanes)
     hn::StoreU(hn::PromoteTo(d, hn::LoadU(dh, in + i)), d, out + i);
   for (; i < count; ++i) out[i] = static_cast<float>(static_cast<const Float16*>(from)[i]);
@@ -80,6 +82,7 @@ void Loop<float, Float16>(const void* from, void* to, int64_t count) {
   auto* out = static_cast<hwy::float16_t*>(to);
   const auto lanes = static_cast<int64_t>(hn::Lanes(d));
   int64_t i = 0;
+#pragma GCC unroll 4
   for (; kConvertsHalves && i + lanes <= count; i += lanes)
     hn::StoreU(hn::DemoteTo(dh, hn::LoadU(d, in + i)), dh, out + i);
   for (; i < count; ++i) static_cast<Float16*>(to)[i] = Float16::From(in[i]);

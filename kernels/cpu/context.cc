@@ -2,12 +2,38 @@
 
 #include <algorithm>
 #include <atomic>
+#include <optional>
+#include <vector>
 
 #include "absl/status/status_macros.h"
 #include "kernels/core/error.h"
 #include "kernels/cpu/fork_join.h"
 
 namespace tensord::cpu {
+namespace {
+
+// A worker's stretch of the pieces. The same worker gets the same stretch in the next loop, whose
+// data is then in its own cache. Workers that finish early take from the far end.
+class alignas(64) Share {
+ public:
+  void Assign(int64_t begin, int64_t end) {
+    begin_ = begin;
+    end_ = end;
+    left_.store(end - begin, std::memory_order_relaxed);
+  }
+
+  std::optional<int64_t> Take(bool own) {
+    if (left_.fetch_sub(1, std::memory_order_relaxed) <= 0) return std::nullopt;
+    return own ? begin_++ : end_.fetch_sub(1, std::memory_order_relaxed) - 1;
+  }
+
+ private:
+  int64_t begin_ = 0;
+  std::atomic<int64_t> end_ = 0;
+  std::atomic<int64_t> left_ = 0;
+};
+
+}  // namespace
 
 int Context::Workers(int64_t work) const {
   return static_cast<int>(std::clamp<int64_t>(work / options_.grain, 1, options_.threads));
@@ -15,18 +41,23 @@ int Context::Workers(int64_t work) const {
 
 absl::Status Context::ForEachPiece(int64_t pieces, int workers,
                                    absl::FunctionRef<void(int64_t, int)> run) const {
-  std::atomic<int64_t> next = 0;
-  const auto drain = [&](int worker) {
-    while (!cancelled()) {
-      const int64_t piece = next.fetch_add(1, std::memory_order_relaxed);
-      if (piece >= pieces) return;
-      run(piece, worker);
-    }
-  };
-  if (std::min<int64_t>(pieces, workers) <= 1) {
-    drain(0);
+  workers = static_cast<int>(std::min<int64_t>(pieces, workers));
+  if (workers <= 1) {
+    for (int64_t piece = 0; piece < pieces && !cancelled(); ++piece) run(piece, 0);
   } else {
-    ForkJoin(options_.threads, static_cast<int>(std::min<int64_t>(pieces, workers)), drain);
+    std::vector<Share> shares(workers);
+    for (int worker = 0; worker < workers; ++worker) {
+      shares[worker].Assign(pieces * worker / workers, pieces * (worker + 1) / workers);
+    }
+    ForkJoin(options_.threads, workers, [&](int worker) {
+      for (int turn = 0; turn < workers; ++turn) {
+        Share& share = shares[(worker + turn) % workers];
+        while (const std::optional<int64_t> piece = share.Take(/*own=*/turn == 0)) {
+          if (cancelled()) return;
+          run(*piece, worker);
+        }
+      }
+    });
   }
   return cancelled() ? Error(Reason::kCancelled, "the call was cancelled") : absl::OkStatus();
 }

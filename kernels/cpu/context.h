@@ -41,8 +41,8 @@ class Context {
   // How many threads this much work deserves.
   int Workers(int64_t work) const;
 
-  // Calls `run` once for each piece. `worker` is below `workers`, and no two calls with the same
-  // worker overlap, so it can pick a scratch slot.
+  // Calls `run` once for each piece, in no set order. `worker` is below `workers`, and no two calls
+  // with the same worker overlap, so it can pick a scratch slot.
   absl::Status ForEachPiece(int64_t pieces, int workers,
                             absl::FunctionRef<void(int64_t piece, int worker)> run) const;
 

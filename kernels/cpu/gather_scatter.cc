@@ -52,8 +52,9 @@ absl::Status SplitAlong(const Context& context, const IndexedOperands& o, int ax
 
 // Decided by the shapes alone, because it sets the order in which floats are added.
 int64_t PrivateTableCount(const IndexedOperands& o) {
-  const int64_t terms_per_table = std::max<int64_t>(8 * o.table.size(), 1 << 16);
-  const int64_t tables = std::min<int64_t>(o.index.size() / terms_per_table, 64);
+  const int64_t terms_per_cell = o.index.size() / std::max<int64_t>(o.table.size(), 1 << 14);
+  // The second table halves the time, so it needs fewer terms to pay for itself than later ones.
+  const int64_t tables = terms_per_cell < 2 ? 1 : std::clamp<int64_t>(terms_per_cell / 8, 2, 64);
   return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(tables)));
 }
 

@@ -1,7 +1,8 @@
 #include <algorithm>
-#include <atomic>
+#include <array>
 
 #include "absl/status/status_macros.h"
+#include "kernels/core/element.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/range.h"
 #include "kernels/cpu/tally.h"
@@ -41,6 +42,51 @@ void FindBins(const double* values, int64_t count, double low, double high, int6
   if (i < count) hn::StoreU(bin_of(hn::LoadN(d, values + i, count - i)), di, out + i);
 }
 
+// How far a bin number worked out in float32 can be from the true one, with a margin.
+double EstimateError(double low, double high, int64_t bins) {
+  if (high - low < 1e-25 || std::max(-low, high) > 1e25) return 1;
+  return 0x1p-21 * static_cast<double>(bins + 1) * (1 + std::max(-low, high) / (high - low));
+}
+
+// The same bins from float32 arithmetic, which needs no division and has twice the lanes. Only
+// values that come close to an edge go through FindBins.
+void EstimateBins(const float* values, int64_t count, double low, double high, int64_t bins,
+                  int64_t* out) {
+  const hn::ScalableTag<float> d;
+  const hn::RebindToUnsigned<decltype(d)> du;
+  const hn::Repartition<int64_t, decltype(d)> wide;
+  const auto lows = hn::Set(d, static_cast<float>(low));
+  const auto scale = hn::Set(d, static_cast<float>(static_cast<double>(bins) / (high - low)));
+  const auto before = hn::Set(d, -0.5F);
+  const auto after = hn::Set(d, static_cast<float>(bins) + 0.5F);
+  const auto safe = hn::Set(d, static_cast<float>(0.5 - EstimateError(low, high, bins)));
+  const auto find_exactly = [&](int64_t first, int64_t length) HWY_ATTR {
+    std::array<double, hn::MaxLanes(d)> exact;
+    std::copy_n(values + first, length, exact.begin());
+    FindBins(exact.data(), length, low, high, bins, out + first);
+  };
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    const auto estimate = hn::Mul(hn::Sub(hn::LoadU(d, values + i), lows), scale);
+    const auto place =
+        hn::IfThenElse(hn::And(hn::Gt(estimate, before), hn::Lt(estimate, after)), estimate, after);
+    const auto bin = hn::Floor(place);
+    if (!hn::AllTrue(d, hn::Lt(hn::AbsDiff(hn::Sub(place, bin), hn::Set(d, 0.5F)), safe)))
+        [[unlikely]] {
+      find_exactly(i, lanes);
+      continue;
+    }
+    // As an unsigned number, bin -1 is past the end too.
+    const auto number =
+        hn::Min(hn::BitCast(du, hn::ConvertInRangeTo(hn::RebindToSigned<decltype(d)>(), bin)),
+                hn::Set(du, bins));
+    hn::StoreU(hn::PromoteLowerTo(wide, number), wide, out + i);
+    hn::StoreU(hn::PromoteUpperTo(wide, number), wide, out + i + lanes / 2);
+  }
+  if (i < count) find_exactly(i, count - i);
+}
+
 }  // namespace
 }  // namespace tensord::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -49,6 +95,7 @@ HWY_AFTER_NAMESPACE();
 namespace tensord::cpu {
 namespace {
 
+HWY_EXPORT(EstimateBins);
 HWY_EXPORT(FindBins);
 
 // Sums into `counts` what `count_range` tallies for ranges of `size` values. Each tally has one
@@ -84,19 +131,29 @@ absl::Status Count(const Context& context, int64_t size, const Dense& counts,
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::Status Run(const Context& context, const primitive::Histogram& p) {
-  const TileReader reader(p.x, DType::kFloat64);
+template <typename T>
+absl::Status CountBins(const Context& context, const primitive::Histogram& p,
+                       void (*find_bins)(const T*, int64_t, double, double, int64_t, int64_t*)) {
+  const TileReader reader(p.x, DTypeOf<T>());
   return Count(context, p.x.size(), p.counts, [&](int64_t begin, int64_t end, Tally& tally) {
-    Tile<double> values;
+    Tile<T> values;
     Tile<int64_t> bins;
     ForEachTile(begin, end, [&](int64_t first, int64_t count) {
-      HWY_DYNAMIC_DISPATCH(FindBins)(reader.Read(first, count, values), count, p.low, p.high,
-                                     p.counts.size(), bins.data());
+      find_bins(reader.Read(first, count, values), count, p.low, p.high, p.counts.size(),
+                bins.data());
       tally.Count(bins.data(), count, reader.LookaheadAt(first + count));
     });
   });
+}
+
+}  // namespace
+
+absl::Status Run(const Context& context, const primitive::Histogram& p) {
+  // Integers often lie on edges, and with a large error so do many floats.
+  const bool estimate = KindOf(p.x.dtype()) == Kind::kFloat && SizeOf(p.x.dtype()) <= 4 &&
+                        HWY_STATIC_DISPATCH(EstimateError)(p.low, p.high, p.counts.size()) < 0.002;
+  return estimate ? CountBins(context, p, HWY_DYNAMIC_POINTER(EstimateBins))
+                  : CountBins(context, p, HWY_DYNAMIC_POINTER(FindBins));
 }
 
 absl::Status Run(const Context& context, const primitive::CountValues& p) {

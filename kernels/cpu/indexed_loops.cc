@@ -1,7 +1,6 @@
 #include "kernels/cpu/indexed_loops.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <type_traits>
 
@@ -57,7 +56,13 @@ HWY_INLINE void AccessRun(const IndexedRun run) {
       __builtin_prefetch(place(i) + byte);
   };
   const auto prefetch_streams = [&](int64_t i) HWY_ATTR {
-    if constexpr (kSize == 0) return;
+    if constexpr (kSize == 0) {
+      if (!kPicked && !std::is_same_v<Access, Load> && size <= 512) {
+        for (int64_t byte = 0; byte < size; byte += 64)
+          __builtin_prefetch(run.values + (i + kAhead) * size + byte);
+      }
+      return;
+    }
     for (int64_t j = i; j < i + kGroup; j += kPicked ? kGroup / 2 : kGroup) {
       run.next_indices.Prefetch(pair(j));
       run.next_values.Prefetch(pair(j));
@@ -91,8 +96,7 @@ void Loop(const IndexedRun& run) {
 
 template <typename Access>
 IndexedLoop FindBySize(int64_t size) {
-  if (size > 16 || !std::has_single_bit(static_cast<uint64_t>(size))) return Loop<Access, 0>;
-  return VisitSize(size, []<typename T>() -> IndexedLoop { return Loop<Access, sizeof(T)>; });
+  return VisitRowSize(size, []<int64_t kSize>() -> IndexedLoop { return Loop<Access, kSize>; });
 }
 
 IndexedLoop FindGather(int64_t size) { return FindBySize<Load>(size); }

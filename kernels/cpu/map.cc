@@ -16,6 +16,13 @@ using Code = primitive::Map::Code;
 
 constexpr int64_t kTileBytes = 4096;
 
+int64_t BytesTouched(const primitive::Map& map) {
+  int64_t bytes = 0;
+  for (const Dense& x : map.inputs) bytes += std::min(x.size_bytes(), x.buffer()->size());
+  for (const auto& output : map.outputs) bytes += output.tensor.size_bytes();
+  return bytes;
+}
+
 // A program with its loops looked up. Thread-safe.
 class Program {
  public:
@@ -79,12 +86,11 @@ Program::Program(const primitive::Map& map) {
       step.invariant = step.invariant && steps_[instruction.b].invariant;
     }
   }
+  const bool exceeds_cache = BytesTouched(map) > kCacheableBytes;
   for (const auto& [tensor, step] : map.outputs) {
     // Where it is also an input, its lines are in the cache already.
-    const bool read =
-        std::ranges::find(map.inputs, tensor.buffer(), &Dense::buffer) != map.inputs.end();
-    const bool streamed = tensor.buffer()->size() >= kStreamedBytes && !read;
-    outputs_.push_back({Walk(tensor), step, SizeOf(tensor.dtype()), streamed});
+    const bool read = std::ranges::count(map.inputs, tensor.buffer(), &Dense::buffer) > 0;
+    outputs_.push_back({Walk(tensor), step, SizeOf(tensor.dtype()), exceeds_cache && !read});
   }
   tile_size_ = std::min(kTileBytes / widest, ElementCount(map.shape));
   slot_bytes_ = kSlotHeader + RoundUp(tile_size_ * widest, 64);

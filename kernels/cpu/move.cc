@@ -46,11 +46,67 @@ HWY_INLINE void FillRow(const std::byte* from, std::byte* to, int64_t length) {
   MoveStrided<kSize>(from, kDirection * kSize, to, kSize, length);
 }
 
+// Packs triples, such as pixels, that lie in reverse order. Declines when they are too few for a
+// vector.
+template <typename T>
+bool ReverseTriples(const T* from, T* to, int64_t count) {
+  const hn::ScalableTag<T> d;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  if (count < lanes) return false;
+  for (int64_t next = 0; next < count; next += lanes) {
+    const int64_t i = std::min(next, count - lanes);
+    hn::Vec<decltype(d)> a, b, c;
+    hn::LoadInterleaved3(d, from - 3 * (i + lanes - 1), a, b, c);
+    hn::StoreInterleaved3(hn::Reverse(d, a), hn::Reverse(d, b), hn::Reverse(d, c), d, to + 3 * i);
+  }
+  return true;
+}
+
+// Packs every second or third element, but not the last few, after which there may be no memory to
+// load. Returns how many it did.
+template <int64_t kStep, typename T>
+int64_t PackEvery(const T* from, T* to, int64_t count) {
+  const hn::ScalableTag<T> d;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  int64_t i = 0;
+  for (; i + lanes < count; i += lanes) {
+    hn::Vec<decltype(d)> wanted, second, third;
+    if constexpr (kStep == 2) hn::LoadInterleaved2(d, from + 2 * i, wanted, second);
+    if constexpr (kStep == 3) hn::LoadInterleaved3(d, from + 3 * i, wanted, second, third);
+    hn::StoreU(wanted, d, to + i);
+  }
+  return i;
+}
+
+template <int64_t kSize>
+HWY_INLINE void PackRow(const std::byte* from, int64_t step, std::byte* to, int64_t length) {
+  if (step == kSize) return FillRow<kSize, 1>(from, to, length);
+  if (step == 0) return FillRow<kSize, 0>(from, to, length);
+  if (step == -kSize) return FillRow<kSize, -1>(from, to, length);
+  int64_t done = 0;
+  if constexpr (kSize <= 8) {
+    using T = hwy::UnsignedFromSize<kSize>;
+    const auto* in = reinterpret_cast<const T*>(from);
+    if (step == 2 * kSize) done = PackEvery<2>(in, reinterpret_cast<T*>(to), length);
+    if (step == 3 * kSize) done = PackEvery<3>(in, reinterpret_cast<T*>(to), length);
+  }
+  MoveStrided<kSize>(from + done * step, step, to + done * kSize, kSize, length - done);
+}
+
 template <int64_t kSize>
 void Move(const Grid& from_grid, const Grid& to_grid, int64_t rows, int64_t length) {
   // Copies, because stores of bytes could otherwise change them.
   const Grid from = from_grid;
   const Grid to = to_grid;
+  if constexpr (kSize <= 8) {
+    using T = hwy::UnsignedFromSize<kSize>;
+    if (length == 3 && from.step == kSize && from.row_stride == -3 * kSize && to.step == kSize &&
+        to.row_stride == 3 * kSize &&
+        ReverseTriples(reinterpret_cast<const T*>(from.start), reinterpret_cast<T*>(to.start),
+                       rows)) {
+      return;
+    }
+  }
   if (length < 8 && rows > length) {
     // The longer side makes the better inner loop.
     for (int64_t i = 0; i < length; ++i) {
@@ -59,16 +115,11 @@ void Move(const Grid& from_grid, const Grid& to_grid, int64_t rows, int64_t leng
     }
     return;
   }
-  const bool packed = to.step == kSize;
   for (int64_t row = 0; row < rows; ++row) {
     const std::byte* in = from.start + row * from.row_stride;
     std::byte* out = to.start + row * to.row_stride;
-    if (packed && from.step == kSize) {
-      FillRow<kSize, 1>(in, out, length);
-    } else if (packed && from.step == 0) {
-      FillRow<kSize, 0>(in, out, length);
-    } else if (packed && from.step == -kSize) {
-      FillRow<kSize, -1>(in, out, length);
+    if (to.step == kSize) {
+      PackRow<kSize>(in, from.step, out, length);
     } else {
       MoveStrided<kSize>(in, from.step, out, to.step, length);
     }

@@ -25,6 +25,14 @@ decltype(auto) VisitSize(int64_t size, const Visitor& visit) {
   return visit.template operator()<Bytes<16>>();
 }
 
+// The same for a row of any size: `visit.template operator()<size>()` where that is the size of a
+// dtype, and `<0>` otherwise.
+template <typename Visitor>
+decltype(auto) VisitRowSize(int64_t size, const Visitor& visit) {
+  if (size > 16 || (size & (size - 1)) != 0) return visit.template operator()<0>();
+  return VisitSize(size, [&]<typename T>() { return visit.template operator()<sizeof(T)>(); });
+}
+
 // Rows of elements. Distances are in bytes.
 struct Grid {
   std::byte* start;
@@ -36,8 +44,8 @@ using MoveLoop = void (*)(const Grid& from, const Grid& to, int64_t rows, int64_
 
 MoveLoop FindMoveLoop(int64_t element_size);
 
-// An output this large would only push other data out of the cache, so it is worth streaming.
-inline constexpr int64_t kStreamedBytes = int64_t{12} << 20;
+// A kernel that touches more than this pushes its output out of the cache anyway, so it streams.
+inline constexpr int64_t kCacheableBytes = int64_t{48} << 20;
 
 // Where the next tile of an operand lies. A loop that works on cached data asks for it bit by bit,
 // so that waiting for memory overlaps the work. The addresses need not be valid.

@@ -115,7 +115,7 @@ absl::Status Run(const Context& context, const primitive::Nonzero& p) {
   const int64_t rank = p.x.rank();
   constexpr std::array kWriters = {WriteCoordinates<0>, WriteCoordinates<1>, WriteCoordinates<2>,
                                    WriteCoordinates<3>, WriteCoordinates<4>};
-  const bool streamed = p.out.size_bytes() >= kStreamedBytes;
+  const bool streamed = p.x.size_bytes() + p.out.size_bytes() > kCacheableBytes;
   const int64_t work = p.x.size() + p.out.size();
   ABSL_ASSIGN_OR_RETURN(
       const Scratch staging,

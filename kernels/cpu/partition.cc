@@ -1,9 +1,10 @@
 // A stable counting sort: each piece counts its keys, learns where its rows go, and moves them.
 
 #include <algorithm>
+#include <cstring>
+#include <utility>
 
 #include "absl/status/status_macros.h"
-#include "kernels/cpu/indexed_loops.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/range.h"
 #include "kernels/cpu/tally.h"
@@ -12,20 +13,44 @@
 namespace tensord::cpu {
 namespace {
 
-// Reading several cursors before writing any keeps equal keys from waiting on each other.
-void AssignPlaces(const int64_t* keys, int64_t count, int64_t* cursors, int64_t* places) {
+struct Rows {
+  const std::byte* data;
+  const int64_t* keys;
+  int64_t count;
+  int64_t row_bytes;
+  Lookahead next_keys;
+};
+
+// Appends each row at its key's cursor, a byte offset in `out`. kSize is 0 for rows of any size.
+template <int64_t kSize>
+void Distribute(const Rows rows, int64_t* cursors, std::byte* out) {
+  const int64_t size = kSize != 0 ? kSize : rows.row_bytes;
+  const Lookahead next_rows = {reinterpret_cast<intptr_t>(rows.data) + rows.count * size, size};
+  const auto move = [&](int64_t row, int64_t place) {
+    std::memcpy(out + place, rows.data + row * size, size);
+  };
   int64_t i = 0;
-  for (; i + 2 <= count; i += 2) {
-    const int64_t first = keys[i];
-    const int64_t second = keys[i + 1];
-    const int64_t first_place = cursors[first];
-    const int64_t second_place = cursors[second] + (first == second ? 1 : 0);
-    cursors[first] = first_place + 1;
-    cursors[second] = second_place + 1;
-    places[i] = first_place;
-    places[i + 1] = second_place;
+  for (; i + 8 <= rows.count; i += 8) {
+    rows.next_keys.Prefetch(i);
+    next_rows.Prefetch(i);
+    // Reading two cursors before writing either halves the waits between equal keys.
+#pragma GCC unroll 4
+    for (int64_t row = i; row < i + 8; row += 2) {
+      const int64_t first = rows.keys[row];
+      const int64_t second = rows.keys[row + 1];
+      const int64_t first_place = cursors[first];
+      const int64_t second_place = cursors[second] + static_cast<int64_t>(first == second) * size;
+      cursors[first] = first_place + size;
+      cursors[second] = second_place + size;
+      move(row, first_place);
+      move(row + 1, second_place);
+      Lookahead{reinterpret_cast<intptr_t>(out) + first_place, 1}.Prefetch(256);
+    }
   }
-  if (i < count) places[i] = cursors[keys[i]]++;
+  for (; i < rows.count; ++i) {
+    move(i, cursors[rows.keys[i]]);
+    cursors[rows.keys[i]] += size;
+  }
 }
 
 }  // namespace
@@ -71,28 +96,19 @@ absl::Status Run(const Context& context, const primitive::Partition& p) {
   for (int64_t key = 0; key < key_count; ++key) {
     p.starts.data<int64_t>()[key] = position;
     for (int64_t piece = 0; piece < pieces; ++piece) {
-      position += std::exchange(cursors.get<int64_t>(piece)[key], position);
+      position += std::exchange(cursors.get<int64_t>(piece)[key], position * row_bytes);
     }
   }
   p.starts.data<int64_t>()[key_count] = position;
   if (!all.range().Within(0, key_count) || row_bytes == 0) return absl::OkStatus();
 
-  const IndexedLoop store = FindStoreLoop(row_bytes);
+  const auto distribute =
+      VisitRowSize(row_bytes, []<int64_t kSize>() { return &Distribute<kSize>; });
   return context.ForEachPiece(pieces, workers, [&](int64_t piece, int /*worker*/) {
-    auto* next = cursors.get<int64_t>(piece);
-    Tile<int64_t> places;
     for_each_tile(piece, [&](int64_t first, const int64_t* keys, int64_t count) {
-      AssignPlaces(keys, count, next, places.data());
-      store(
-          {.table = p.out.bytes(),
-           .offsets = places.data(),
-           .scale = row_bytes,
-           .values = p.data.bytes() + first * row_bytes,
-           .element_size = row_bytes,
-           .count = count,
-           .next_indices = reader.LookaheadAt(first + count),
-           .next_values = {reinterpret_cast<intptr_t>(p.data.bytes()) + (first + count) * row_bytes,
-                           row_bytes}});
+      distribute({p.data.bytes() + first * row_bytes, keys, count, row_bytes,
+                  reader.LookaheadAt(first + count)},
+                 cursors.get<int64_t>(piece), p.out.bytes());
     });
   });
 }

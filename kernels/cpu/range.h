@@ -16,6 +16,8 @@ struct IndexRange {
   bool Within(int64_t begin, int64_t end) const { return least >= begin && greatest < end; }
   bool Outside(int64_t begin, int64_t end) const { return greatest < begin || least >= end; }
 
+  bool operator==(const IndexRange&) const = default;
+
   void Include(const IndexRange& other) {
     least = std::min(least, other.least);
     greatest = std::max(greatest, other.greatest);

@@ -1,6 +1,7 @@
 #include "kernels/cpu/table_parts.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <vector>
 
@@ -9,37 +10,121 @@
 namespace tensord::cpu {
 namespace {
 
+// Until its range is known, a tile may reach any part.
+constexpr IndexRange kAnywhere = {0, kMaxInt64};
+
+// Parts skip this many tiles at a glance.
+constexpr int64_t kGroupSize = 64;
+
 struct IndexTile {
   const IndexedAccess* access;
   int64_t begin;
-  // Until it is known, a tile may reach any part.
-  IndexRange range = {0, kMaxInt64};
+  IndexRange range = kAnywhere;
 
   int64_t count() const { return std::min(kTileSize, access->size() - begin); }
   IndexRange FindRange() const { return access->RangeOfTile(begin, count()); }
+  // Right when the indices are in order, and far cheaper.
+  IndexRange GuessRange() const {
+    IndexRange ends = access->RangeOfTile(begin, 1);
+    ends.Include(access->RangeOfTile(begin + count() - 1, 1));
+    return ends;
+  }
 };
 
-// Into how many parts the table can be cut before most tiles reach more than one, by a sample.
-int64_t PartsWithoutRereads(std::span<const IndexTile> tiles, int64_t limit) {
+struct Sample {
+  // Into how many parts the table can be cut before most tiles reach more than one.
+  int64_t parts;
+  bool guesses_hold;
+};
+
+Sample SampleTiles(std::span<const IndexTile> tiles, int64_t limit) {
   double samples = 1;
   double reach = 1;
+  bool guesses_hold = true;
   for (size_t i = 0; i < tiles.size(); i += 1 + tiles.size() / 32, ++samples) {
     const IndexRange range = tiles[i].FindRange();
     reach += static_cast<double>(range.greatest) - static_cast<double>(range.least);
+    guesses_hold = guesses_hold && range == tiles[i].GuessRange();
   }
-  return static_cast<int64_t>(std::min(samples * static_cast<double>(limit) / reach / 4, 1e9));
+  return {static_cast<int64_t>(std::min(samples * static_cast<double>(limit) / reach / 4, 1e9)),
+          guesses_hold};
 }
+
+class PartedTable {
+ public:
+  PartedTable(const Context& context, const IndexedOperands& first, std::span<IndexTile> tiles,
+              int workers)
+      : context_(context),
+        table_(first.table),
+        limit_(table_.dim(first.axis)),
+        tiles_(tiles),
+        workers_(workers),
+        groups_(CeilDiv(std::ssize(tiles), kGroupSize), kAnywhere) {}
+
+  absl::Status SetRanges(IndexRange (IndexTile::*range_of)() const, SharedRange& seen) {
+    return context_.ForEachPiece(std::ssize(groups_), workers_, [&](int64_t i, int /*worker*/) {
+      IndexRange range;
+      for (IndexTile& tile : Group(i)) {
+        tile.range = (tile.*range_of)();
+        range.Include(tile.range);
+      }
+      groups_[i] = range;
+      seen.Include(range);
+    });
+  }
+
+  absl::Status Write(int64_t parts, bool clear, SharedRange& seen) {
+    const int64_t length = CeilDiv(limit_, parts);
+    return context_.ForEachPiece(CeilDiv(limit_, length), workers_, [&](int64_t part, int) {
+      const int64_t low = part * length;
+      const int64_t high = std::min(limit_, low + length);
+      const int64_t row_bytes = table_.size_bytes() / limit_;
+      if (clear) std::memset(table_.bytes() + low * row_bytes, 0, (high - low) * row_bytes);
+      seen.Include(WritePart(low, high));
+    });
+  }
+
+  // Whether Write met a tile with indices outside its range, which other parts then skipped.
+  bool misguessed() const { return misguessed_; }
+
+ private:
+  std::span<IndexTile> Group(int64_t i) const {
+    return tiles_.subspan(i * kGroupSize,
+                          std::min(kGroupSize, std::ssize(tiles_) - i * kGroupSize));
+  }
+
+  IndexRange WritePart(int64_t low, int64_t high) {
+    IndexRange seen;
+    for (int64_t i = 0; i < std::ssize(groups_) && !context_.cancelled(); ++i) {
+      if (groups_[i].Outside(low, high)) continue;
+      for (const IndexTile& tile : Group(i)) {
+        if (tile.range.Outside(low, high)) continue;
+        const IndexRange range = tile.access->RunTile(tile.begin, tile.count(), low, high);
+        if (tile.range != kAnywhere && tile.range != range) misguessed_ = true;
+        seen.Include(range);
+      }
+    }
+    return seen;
+  }
+
+  const Context& context_;
+  const Dense& table_;
+  int64_t limit_;
+  std::span<IndexTile> tiles_;
+  int workers_;
+  std::vector<IndexRange> groups_;
+  std::atomic<bool> misguessed_ = false;
+};
 
 }  // namespace
 
 absl::Status ScatterByTableParts(const Context& context, std::span<const IndexedOperands> scatters,
                                  IndexedAccess::Mode mode, bool clear, SharedRange& seen) {
-  const Dense& table = scatters.front().table;
-  const int64_t limit = table.dim(scatters.front().axis);
+  const IndexedOperands& first = scatters.front();
   std::vector<IndexedAccess> accesses;
   accesses.reserve(scatters.size());
   int64_t tile_count = 0;
-  int64_t work = clear ? table.size() : 0;
+  int64_t work = clear ? first.table.size() : 0;
   for (const IndexedOperands& scatter : scatters) {
     tile_count += CeilDiv(accesses.emplace_back(scatter, mode).size(), kTileSize);
     work += 2 * scatter.index.size();
@@ -53,37 +138,25 @@ absl::Status ScatterByTableParts(const Context& context, std::span<const Indexed
 
   // Where neighbouring indices lie close together, parts fit the cache and skip most tiles.
   // Otherwise each worker takes one part and reads every tile.
-  constexpr int64_t kCachedBytes = 256 << 10;
-  constexpr int64_t kMostParts = 256;
+  constexpr int64_t kCachedBytes = 512 << 10;
+  constexpr int64_t kMostParts = 1024;
   constexpr int64_t kMostRereads = 16;
   const int workers = context.Workers(work);
-  const int64_t useful = std::clamp<int64_t>(table.size_bytes() / kCachedBytes, 1, kMostParts);
-  const int64_t local = std::min(useful, PartsWithoutRereads(tiles, limit));
-  const int64_t parts = std::max(local, std::min({useful, int64_t{workers}, kMostRereads}));
-  if (local > 2) {
-    ABSL_RETURN_IF_ERROR(
-        context.ForEachRange(tile_count, kTileSize, [&](int64_t begin, int64_t end, int) {
-          IndexRange range;
-          for (IndexTile& tile : tiles.subspan(begin, end - begin)) {
-            tile.range = tile.FindRange();
-            range.Include(tile.range);
-          }
-          seen.Include(range);
-        }));
+  const Sample sample = SampleTiles(tiles, first.table.dim(first.axis));
+  const int64_t useful =
+      std::clamp<int64_t>(first.table.size_bytes() / kCachedBytes, 1, kMostParts);
+  const int64_t parts =
+      std::min(useful, std::max(sample.parts, std::min<int64_t>(workers, kMostRereads)));
+  PartedTable table(context, first, tiles, workers);
+  if (std::min(parts, sample.parts) <= 2) return table.Write(parts, clear, seen);
+  // A table that is cleared first can simply be written again after a wrong guess.
+  if (clear && sample.guesses_hold) {
+    ABSL_RETURN_IF_ERROR(table.SetRanges(&IndexTile::GuessRange, seen));
+    ABSL_RETURN_IF_ERROR(table.Write(parts, clear, seen));
+    if (!table.misguessed()) return absl::OkStatus();
   }
-  const int64_t length = CeilDiv(limit, parts);
-  return context.ForEachPiece(CeilDiv(limit, length), workers, [&](int64_t part, int /*worker*/) {
-    const int64_t low = part * length;
-    const int64_t high = std::min(limit, low + length);
-    const int64_t row_bytes = table.size_bytes() / limit;
-    if (clear) std::memset(table.bytes() + low * row_bytes, 0, (high - low) * row_bytes);
-    IndexRange range;
-    for (const IndexTile& tile : tiles) {
-      if (tile.range.Outside(low, high) || context.cancelled()) continue;
-      range.Include(tile.access->RunTile(tile.begin, tile.count(), low, high));
-    }
-    seen.Include(range);
-  });
+  ABSL_RETURN_IF_ERROR(table.SetRanges(&IndexTile::FindRange, seen));
+  return table.Write(parts, clear, seen);
 }
 
 }  // namespace tensord::cpu

@@ -10,7 +10,7 @@ namespace tensord::cpu {
 
 // Runs scatters into one table by giving each piece a part of the table, which gives the result of
 // running them in order. The table is not empty. With `clear`, the table is contiguous, indexed on
-// axis 0, and zeroed first. Writes nothing if an index is bad.
+// axis 0, and zeroed first.
 absl::Status ScatterByTableParts(const Context& context, std::span<const IndexedOperands> scatters,
                                  IndexedAccess::Mode mode, bool clear, SharedRange& seen);
 

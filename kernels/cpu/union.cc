@@ -190,33 +190,36 @@ absl::Status Run(const Context& context, const primitive::Union& p) {
                         context.NewScratch(largest * value_size, 2 * workers));
   const PieceMerger merge = FindMerger(value_size, p.a.keys.dim(1));
   const FormulaLoop combine = FindFormulaLoop(p.formula, p.out.values.dtype());
-  const bool streamed = p.out.keys.size_bytes() >= kStreamedBytes;
+  const bool streamed = 2 * entries * (key_size + value_size) > kCacheableBytes;
 
   // One more than where each piece starts, and 0 until that is known. Pieces begin in order, so
   // whoever waits here waits for a piece that is running.
   std::vector<std::atomic<int64_t>> starts(pieces + 1);
   starts[0] = 1;
+  std::atomic<int64_t> next_piece = 0;
   if (p.out.row_offsets) p.out.row_offsets.data<int64_t>()[0] = 0;
-  const absl::Status status = context.ForEachPiece(pieces, workers, [&](int64_t piece, int worker) {
-    const Merged merged = {keys.get<int64_t>(worker), values.get(2 * worker),
-                           values.get(2 * worker + 1)};
-    const int64_t count = merge(p, cuts[piece], cuts[piece + 1], merged);
-    starts[piece].wait(0);
-    const int64_t start = starts[piece] - 1;
-    starts[piece + 1] = start + count + 1;
-    starts[piece + 1].notify_all();
+  const absl::Status status =
+      context.ForEachPiece(pieces, workers, [&](int64_t /*any*/, int worker) {
+        const int64_t piece = next_piece++;
+        const Merged merged = {keys.get<int64_t>(worker), values.get(2 * worker),
+                               values.get(2 * worker + 1)};
+        const int64_t count = merge(p, cuts[piece], cuts[piece + 1], merged);
+        starts[piece].wait(0);
+        const int64_t start = starts[piece] - 1;
+        starts[piece + 1] = start + count + 1;
+        starts[piece + 1].notify_all();
 
-    if (streamed) {
-      StreamBytes(merged.keys, p.out.keys.bytes() + start * key_size, count * key_size);
-      FinishStreaming();
-    } else {
-      std::memcpy(p.out.keys.bytes() + start * key_size, merged.keys, count * key_size);
-    }
-    combine(merged.a, merged.b, p.out.values.bytes() + start * value_size, count);
-    for (int64_t row = cuts[piece].row + 1; row <= cuts[piece + 1].row; ++row) {
-      p.out.row_offsets.data<int64_t>()[row] += start;
-    }
-  });
+        if (streamed) {
+          StreamBytes(merged.keys, p.out.keys.bytes() + start * key_size, count * key_size);
+          FinishStreaming();
+        } else {
+          std::memcpy(p.out.keys.bytes() + start * key_size, merged.keys, count * key_size);
+        }
+        combine(merged.a, merged.b, p.out.values.bytes() + start * value_size, count);
+        for (int64_t row = cuts[piece].row + 1; row <= cuts[piece + 1].row; ++row) {
+          p.out.row_offsets.data<int64_t>()[row] += start;
+        }
+      });
   *p.count.data<int64_t>() = starts[pieces] - 1;
   return status;
 }
