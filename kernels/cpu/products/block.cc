@@ -1,5 +1,7 @@
 #include "kernels/cpu/products/block.h"
 
+#include "hwy/cache_control.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/products/block.cc"
 #include "hwy/foreach_target.h"
@@ -44,25 +46,47 @@ struct Operands {
   bool accumulate;
 };
 
-// Each of these two computes the first kRows rows of c.
+// Each of these kernels computes the first kRows rows of c.
 struct Panels {
+  // Real floats need twelve sums in registers to keep the multipliers busy.
+  template <typename T, int kParts>
+  static constexpr int kMostRows = hwy::IsFloat<T>() && kParts == 1 ? 6 : 4;
+
   template <int kRows, typename T, int kParts>
   static HWY_INLINE void Run(const Operands<T, kParts>& x) {
+    // One row of floats takes turns between two sums, or each would wait for its last result.
+    constexpr int kSums = kRows == 1 && hwy::IsFloat<T>() ? 2 : kRows;
     const auto panel = [&]<int kHalf>(int64_t first, int64_t second) HWY_ATTR {
       const hn::CappedTag<T, kHalf> d;
-      hn::Vec<decltype(d)> left[kRows];
-      hn::Vec<decltype(d)> right[kRows];
+      hn::Vec<decltype(d)> left[kSums];
+      hn::Vec<decltype(d)> right[kSums];
       HWY_UNROLL(8)
-      for (int r = 0; r < kRows; ++r) left[r] = right[r] = hn::Zero(d);
+      for (int r = 0; r < kSums; ++r) left[r] = right[r] = hn::Zero(d);
+      const T* a = x.a;
       const T* b = x.b + first;
-      for (const T *a = x.a, *end = a + x.depth; a != end; a += kParts, b += x.b_stride) {
+      const auto add = [&](int sum) HWY_ATTR {
         const auto b_left = hn::LoadU(d, b);
         const auto b_right = hn::LoadU(d, b + second);
         HWY_UNROLL(8)
         for (int r = 0; r < kRows; ++r) {
-          left[r] = AddScaled<kParts>(d, a + r * x.a_stride, b_left, left[r]);
-          right[r] = AddScaled<kParts>(d, a + r * x.a_stride, b_right, right[r]);
+          left[sum + r] = AddScaled<kParts>(d, a + r * x.a_stride, b_left, left[sum + r]);
+          right[sum + r] = AddScaled<kParts>(d, a + r * x.a_stride, b_right, right[sum + r]);
         }
+        a += kParts;
+        b += x.b_stride;
+      };
+      const T* end = a + x.depth;
+      if constexpr (kSums > kRows) {
+        while (a + kParts < end) {
+          add(0);
+          add(1);
+        }
+        if (a != end) add(0);
+        left[0] = hn::Add(left[0], left[1]);
+        right[0] = hn::Add(right[0], right[1]);
+      } else {
+        do add(0);
+        while (a != end);
       }
       HWY_UNROLL(8)
       for (int r = 0; r < kRows; ++r) {
@@ -76,10 +100,20 @@ struct Panels {
   }
 };
 
+// Short rows go an element at a time, which saves summing across the lanes.
+template <bool kShortRows>
 struct Dots {
+  // More rows keep more reads from memory in flight.
+  template <typename T, int kParts>
+  static constexpr int kMostRows = hwy::IsFloat<T>() && kParts == 1 && !kShortRows ? 8 : 4;
+
   template <int kRows, typename T, int kParts>
   static HWY_INLINE void Run(const Operands<T, kParts>& x) {
-    const hn::ScalableTag<T> d;
+    constexpr int kStep = kShortRows ? kParts : kLanes<T>;
+    const hn::CappedTag<T, kStep> d;
+    // The hardware follows long rows by itself, but not several short ones that share a page.
+    const int64_t ahead =
+        x.depth * sizeof(T) > 2048 ? 512 / sizeof(T) : kRows * x.a_stride + 2048 / sizeof(T);
     for (int64_t column = 0; column < x.width; column += kParts) {
       const T* b = x.b + column / kParts * x.b_stride;
       // Each part of the result is the sum of the lanes of one vector.
@@ -90,6 +124,7 @@ struct Dots {
         const auto from_b = load(b + i);
         HWY_UNROLL(8)
         for (int r = 0; r < kRows; ++r) {
+          if constexpr (!kShortRows) hwy::Prefetch(x.a + r * x.a_stride + i + ahead);
           const auto from_a = load(x.a + r * x.a_stride + i);
           if constexpr (kParts == 1) {
             sums[r] = hn::MulAdd(from_a, from_b, sums[r]);
@@ -100,10 +135,10 @@ struct Dots {
         }
       };
       int64_t i = 0;
-      for (; i + kLanes<T> <= x.depth; i += kLanes<T>) {
+      for (; i + kStep <= x.depth; i += kStep) {
         add(i, [&](const T* from) HWY_ATTR { return hn::LoadU(d, from); });
       }
-      if (i < x.depth) {
+      if (!kShortRows && i < x.depth) {
         add(i, [&](const T* from) HWY_ATTR { return hn::LoadN(d, from, x.depth - i); });
       }
       HWY_UNROLL(8)
@@ -134,9 +169,16 @@ HWY_INLINE int64_t TakeRows(Operands<T, kParts>& x, int64_t rows) {
 template <typename Kernel, typename T, int kParts>
 HWY_FLATTEN HWY_NOINLINE void MultiplyAs(const Block& block) {
   Operands<T, kParts> x(block);
+  constexpr int kMostRows = Kernel::template kMostRows<T, kParts>;
   const int64_t m = block.m;
   for (int64_t i = block.count; i > 0; --i, x.b += x.depth / kParts * x.width) {
-    int64_t rows = TakeRows<Kernel, 4>(x, m);
+    int64_t rows = m;
+    if constexpr (kMostRows > 4) {
+      // Two rows left over would be slow, so they join those before them, to go as fours.
+      const int64_t spare = kMostRows == 6 && m % 6 == 2 && m > 2 ? 8 : 0;
+      rows = TakeRows<Kernel, kMostRows>(x, m - spare) + spare;
+    }
+    rows = TakeRows<Kernel, 4>(x, rows);
     // Integers, whose peers are all slow, do without this case to compile sooner.
     if constexpr (hwy::IsFloat<T>()) rows = TakeRows<Kernel, 2>(x, rows);
     TakeRows<Kernel, 1>(x, rows);
@@ -149,7 +191,9 @@ void Multiply(const Block& block) {
 }
 
 void ByPanels(const Block& block) { Multiply<Panels>(block); }
-void ByDots(const Block& block) { Multiply<Dots>(block); }
+void ByDots(const Block& block) {
+  block.k < 8 ? Multiply<Dots<true>>(block) : Multiply<Dots<false>>(block);
+}
 
 }  // namespace
 }  // namespace tensord::cpu::HWY_NAMESPACE

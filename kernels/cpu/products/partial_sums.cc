@@ -1,11 +1,19 @@
 #include "kernels/cpu/products/partial_sums.h"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <array>
 
 #include "kernels/core/primitives.h"
 #include "kernels/cpu/products/block.h"
 
 namespace tensord::cpu {
+
+int64_t Processors() {
+  static const int64_t kCount = std::max<int64_t>(sysconf(_SC_NPROCESSORS_CONF), 2);
+  return kCount;
+}
 
 void SumRows(DType dtype, const std::byte* rows, int64_t count, int64_t length, int64_t stride,
              bool accumulate, std::byte* to) {

@@ -14,6 +14,10 @@ namespace tensord::cpu {
 
 inline constexpr int64_t kMostParts = 128;
 
+// How many the machine was built with, whether or not this process may use them, and at least 2.
+// Unlike the thread count it is fixed for a device, so cuts that change the rounding may follow it.
+int64_t Processors();
+
 // Sets `to` to the sum of `count` (up to kMostParts) rows of `length` elements, which start
 // `stride` elements apart, or with `accumulate` adds that sum to it.
 void SumRows(DType dtype, const std::byte* rows, int64_t count, int64_t length, int64_t stride,

@@ -39,6 +39,10 @@ struct Panel {
       vectors[i] = AddScaled<kParts>(D(), factor, x, vectors[i]);
     }
   }
+  HWY_INLINE void Add(const Panel& other) {
+    HWY_UNROLL(8)
+    for (int i = 0; i < kVectors; ++i) vectors[i] = hn::Add(vectors[i], other.vectors[i]);
+  }
   HWY_INLINE void Store(T* to, int64_t second) const {
     HWY_UNROLL(8)
     for (int i = 0; i < kVectors; ++i) hn::StoreU(vectors[i], D(), to + Offset(i, second));
@@ -60,34 +64,35 @@ struct Rows {
   int64_t Begin(int64_t row) const { return std::max(block.row_offsets[row], block.entry_begin); }
   int64_t End(int64_t row) const { return std::min(block.row_offsets[row + 1], block.entry_end); }
 
-  // One column has no vector to fill, so it runs two sums to hide their latency.
-  HWY_INLINE void GatherColumn(int64_t row, T* to) const {
-    const hn::CappedTag<T, kParts> d;
-    const auto add = [&](int64_t entry, auto sum) HWY_ATTR {
-      const auto x = hn::LoadU(d, b + block.columns[entry] * stride);
-      return AddScaled<kParts>(d, values + entry * kParts, x, sum);
+  // Narrow rows fill few vectors, so they take turns among kSums sums to hide their latency.
+  template <int kHalf, int kSums>
+  HWY_INLINE void GatherPanel(int64_t row, int64_t first, int64_t second, int64_t b_stride,
+                              T* to) const {
+    Panel<T, kHalf> sums[kSums];
+    const auto add = [&](int sum, int64_t entry) HWY_ATTR {
+      const T* from = b + block.columns[entry] * b_stride + first;
+      sums[sum].template Add<kParts>(values + entry * kParts, from, second);
     };
-    auto even = hn::Zero(d);
-    auto odd = hn::Zero(d);
+    HWY_UNROLL(8)
+    for (auto& sum : sums) sum.Clear();
     int64_t entry = Begin(row);
     const int64_t end = End(row);
-    for (; entry + 1 < end; entry += 2) {
-      even = add(entry, even);
-      odd = add(entry + 1, odd);
+    for (; entry + kSums <= end; entry += kSums) {
+      HWY_UNROLL(8)
+      for (int sum = 0; sum < kSums; ++sum) add(sum, entry + sum);
     }
-    if (entry < end) even = add(entry, even);
-    hn::StoreU(hn::Add(even, odd), d, to);
+    for (; kSums > 1 && entry < end; ++entry) add(0, entry);
+    HWY_UNROLL(8)
+    for (int sum = 1; sum < kSums; ++sum) sums[0].Add(sums[sum]);
+    sums[0].Store(to + first, second);
   }
 
   HWY_INLINE void Gather(int64_t row, T* to) const {
+    // For a vector, the compiler sees that the halves are the same and that no stride is needed.
+    if (stride == kParts) return GatherPanel<kParts, 4>(row, 0, 0, kParts, to);
     const auto run = [&]<int kHalf>(int64_t first, int64_t second) HWY_ATTR {
-      Panel<T, kHalf> sum;
-      sum.Clear();
-      for (int64_t entry = Begin(row), end = End(row); entry < end; ++entry) {
-        const T* from = b + block.columns[entry] * stride + first;
-        sum.template Add<kParts>(values + entry * kParts, from, second);
-      }
-      sum.Store(to + first, second);
+      constexpr int kSums = hwy::IsFloat<T>() && kHalf < kLanes<T> ? 2 : 1;
+      GatherPanel<kHalf, kSums>(row, first, second, stride, to);
     };
     ForEachPanel<4 * kLanes<T>, kParts>(block.n * kParts, run);
   }
@@ -124,11 +129,7 @@ HWY_FLATTEN HWY_NOINLINE void GatherAs(const SparseBlock& block) {
   const Rows<T, kParts> rows(block);
   T* to = rows.out;
   for (int64_t row = block.row_begin; row < rows.block.row_end; ++row, to += rows.stride) {
-    if (rows.block.n == 1) {
-      rows.GatherColumn(row, to);
-    } else {
-      rows.Gather(row, to);
-    }
+    rows.Gather(row, to);
   }
 }
 

@@ -62,10 +62,15 @@ class SparseProduct {
   // A small result is summed in parts. A large one is shared out by its rows, which keeps the order
   // of each sum wherever the cuts fall.
   absl::Status MultiplyTransposed() const {
-    const int64_t part_steps = std::max(SaturatingMul(p_.out.size_bytes(), 2), 8 * kShortestRun);
-    const int64_t parts = std::clamp<int64_t>(steps_ / part_steps, 1, kMostParts);
+    const int64_t a_bytes = p_.a.row_offsets.size_bytes() + entries_ * (8 + size_);
+    const int64_t part_bytes = std::max<int64_t>(SaturatingMul(p_.out.size_bytes(), 2), 1 << 17);
+    const int64_t parts =
+        std::clamp<int64_t>(a_bytes / part_bytes, 1, std::min(Processors(), kMostParts));
     const int64_t length = CeilDiv(steps_, parts);
-    const std::vector<int64_t> cuts = CutColumns(CeilDiv(workers_, parts * strips_));
+    // Each share has to search every row of `a`, which costs as much as adding a few cache lines.
+    const int64_t most_shares = SaturatingMul(entries_, 16 + row_bytes_) / 128 / (rows_ + 1) + 1;
+    const std::vector<int64_t> cuts =
+        CutColumns(std::min(CeilDiv(workers_, parts * strips_), most_shares));
     const int64_t shares = std::ssize(cuts) - 1;
     Scratch sums;
     if (parts > 1) {

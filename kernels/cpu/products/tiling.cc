@@ -1,7 +1,5 @@
 #include "kernels/cpu/products/tiling.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <limits>
 
@@ -15,6 +13,9 @@ using Kernel = Tiling::Kernel;
 
 // Operands of this size stay in the second-level cache while a block is converted and multiplied.
 constexpr int64_t kBlockBytes = 128 << 10;
+// A block of b that the panels read again for every few rows, and the least k that it spans.
+constexpr int64_t kPanelBytes = 32 << 10;
+constexpr int64_t kPanelDepth = 128;
 // Up to this many rows, a product is bound by reading b.
 constexpr int64_t kFewRows = 16;
 
@@ -30,18 +31,20 @@ int64_t TileCount(const ProductShape& s, const ProductShape& block) {
 
 Kernel ChooseKernel(const ProductShape& s, DType dtype, bool alpha_is_zero) {
   // Dots end in a sum across lanes, and more than one column has to be transposed first.
-  if (s.n == 1 ? s.k >= 16 : s.n <= 4 && s.k >= 64 && s.m >= 16) return Kernel::kDots;
+  if (s.n == 1 || (s.n <= 4 && s.k >= 64 && s.m >= 16)) return Kernel::kDots;
   const bool blas_can =
       !IsInteger(dtype) && !alpha_is_zero && std::max(s.n, s.k) <= std::numeric_limits<int>::max();
-  // BLAS packs both operands, which pays only when each element is used many times.
-  const bool blas_pays = s.m > kFewRows && s.k > 16 && s.n * SizeOf(dtype) > 256;
-  return blas_can && blas_pays ? Kernel::kBlas : Kernel::kPanels;
+  if (!blas_can) return Kernel::kPanels;
+  // BLAS packs both operands, which pays only when they are large and used many times.
+  const bool blas_pays = s.m > kFewRows && s.k > kPanelDepth && s.n * SizeOf(dtype) > 512 &&
+                         SaturatingMul(s.k * s.n, SizeOf(dtype)) > 2 * kBlockBytes;
+  return blas_pays ? Kernel::kBlas : Kernel::kPanels;
 }
 
 ProductShape DotsBlock(const ProductShape& s, int64_t size) {
   const int64_t k = EvenCut(s.k, 16384 / size, 64);
   const int64_t rows = std::max(kBlockBytes / (k * size), 16 * s.n);
-  return {1, EvenCut(s.m, rows, 4), s.n, k};
+  return {1, EvenCut(s.m, rows, 8), s.n, k};
 }
 
 ProductShape PanelsBlock(const ProductShape& s, int64_t size) {
@@ -51,16 +54,15 @@ ProductShape PanelsBlock(const ProductShape& s, int64_t size) {
     const int64_t n = EvenCut(s.n, 16384 / size, line);
     return {1, s.m, n, EvenCut(s.k, 16384 / (n * size), 8)};
   }
-  const int64_t k = EvenCut(s.k, std::max<int64_t>(128, 32768 / size / s.n), 8);
-  const int64_t n = EvenCut(s.n, 32768 / (k * size), line);
-  const int64_t rows = std::max<int64_t>(kBlockBytes / ((k + n) * size), 64);
-  return {1, EvenCut(s.m, rows, 4), n, k};
+  const int64_t k = EvenCut(s.k, std::max(kPanelDepth, kPanelBytes / size / s.n), 8);
+  const int64_t n = EvenCut(s.n, kPanelBytes / (k * size), line);
+  const int64_t rows = std::max<int64_t>(kBlockBytes / ((k + n) * size), 96);
+  return {1, EvenCut(s.m, rows, 12), n, k};
 }
 
 // Each tile packs its operands anew, so tiles are as square and as large as leaves one for each
-// processor that the machine was built with, whether or not this process may use it.
+// processor.
 ProductShape BlasBlock(const ProductShape& s, DType dtype) {
-  static const int64_t kProcessors = std::max<int64_t>(sysconf(_SC_NPROCESSORS_CONF), 2);
   constexpr int64_t kLongestSide = 1024;
   constexpr int64_t kShortestSide = 64;
   // In float32 products: about 5 ms, after which a call can be cancelled.
@@ -70,7 +72,7 @@ ProductShape BlasBlock(const ProductShape& s, DType dtype) {
   while (true) {
     int64_t& longer = block.m >= block.n ? block.m : block.n;
     const int64_t tiles = TileCount(s, block);
-    const bool uneven = tiles < 4 * kProcessors && tiles % kProcessors != 0;
+    const bool uneven = tiles < 4 * Processors() && tiles % Processors() != 0;
     if (longer <= kLongestSide && (!uneven || longer < 2 * kShortestSide)) break;
     longer = RoundUp(CeilDiv(longer, 2), 8);
   }
