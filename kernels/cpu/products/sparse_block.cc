@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "hwy/cache_control.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/products/sparse_block.cc"
 #include "hwy/foreach_target.h"
@@ -64,12 +66,23 @@ struct Rows {
   int64_t Begin(int64_t row) const { return std::max(block.row_offsets[row], block.entry_begin); }
   int64_t End(int64_t row) const { return std::min(block.row_offsets[row + 1], block.entry_end); }
 
+  // Asks for the dense row of a later entry. With its first line, the hardware fetches the rest
+  // sooner than asking for each would. Narrow rows are quick enough without.
+  template <int kHalf>
+  HWY_INLINE void LookAhead(const T* dense, int64_t entry) const {
+    constexpr int64_t kEntriesAhead = 20;
+    if (kHalf < kLanes<T>) return;
+    const int64_t later = std::min(entry + kEntriesAhead, block.entry_end - 1);
+    hwy::Prefetch(dense + block.columns[later] * stride);
+  }
+
   // Narrow rows fill few vectors, so they take turns among kSums sums to hide their latency.
   template <int kHalf, int kSums>
   HWY_INLINE void GatherPanel(int64_t row, int64_t first, int64_t second, int64_t b_stride,
                               T* to) const {
     Panel<T, kHalf> sums[kSums];
     const auto add = [&](int sum, int64_t entry) HWY_ATTR {
+      LookAhead<kHalf>(b + first, entry);
       const T* from = b + block.columns[entry] * b_stride + first;
       sums[sum].template Add<kParts>(values + entry * kParts, from, second);
     };
@@ -102,11 +115,14 @@ struct Rows {
     int64_t start = Begin(row);
     const int64_t stop = End(row);
     if (start >= stop) return;
+    // Rows outside the range belong to other threads, which would lose them from their caches.
+    const bool whole = columns[start] >= begin && columns[stop - 1] < end;
     if (columns[start] < begin) {
       start = std::lower_bound(columns + start, columns + stop, begin) - columns;
     }
     const auto run = [&]<int kHalf>(int64_t first, int64_t second) HWY_ATTR {
       for (int64_t entry = start; entry < stop && columns[entry] < end; ++entry) {
+        if (whole) LookAhead<kHalf>(out + first, entry);
         T* to = out + columns[entry] * stride + first;
         Panel<T, kHalf> sum;
         sum.Load(to, second);

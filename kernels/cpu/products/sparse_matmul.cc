@@ -107,7 +107,7 @@ class SparseProduct {
             .row_begin = row_begin,
             .row_end = row_end,
             .entry_begin = step_begin - row_begin,
-            .entry_end = step_end - row_end,
+            .entry_end = std::min(step_end - row_end, entries_),
             .n = StripBytes(strip) / size_,
             .stride = p_.out.dim(1),
             .b = p_.b.size() == 0 ? nullptr : p_.b.bytes() + strip * kStripBytes};
