@@ -4,6 +4,7 @@
 #include <cstring>
 #include <filesystem>
 #include <limits>
+#include <set>
 #include <thread>
 
 #include "gtest/gtest.h"
@@ -87,14 +88,23 @@ void CheckGemm(const GemmCase& c) {
 
 // Each is cut into several blocks or parts, or takes another kernel.
 constexpr ProductShape kLargeShapes[] = {
-    {1, 150, 131, 37}, {1, 1100, 70, 17}, {1, 33, 70, 600},  {5, 40, 70, 20}, {2000, 3, 2, 3},
-    {70, 16, 16, 16},  {1, 67, 1, 5000},  {1, 1, 1, 140000}, {40, 19, 3, 70}, {1, 17, 2, 9000},
-    {1, 1, 4200, 40},  {1, 2, 5, 30000},  {1, 9000, 7, 3},   {2, 20, 3000, 5}};
+    {1, 150, 131, 37}, {1, 170, 131, 530}, {3, 17, 260, 261}, {1, 17, 130, 5000}, {1, 33, 70, 600},
+    {2000, 3, 2, 3},   {70, 16, 16, 16},   {1, 67, 1, 5000},  {1, 1, 1, 140000},  {40, 19, 3, 70},
+    {1, 17, 2, 9000},  {1, 1, 4200, 40},   {1, 2, 5, 30000},  {1, 9000, 7, 3},    {2, 20, 3000, 5}};
+
+TEST(Gemm, IsTestedWithEveryKernelBothWholeAndInParts) {
+  std::set<std::pair<cpu::Tiling::Kernel, bool>> reached;
+  for (const ProductShape& shape : kLargeShapes) {
+    const cpu::Tiling tiling = cpu::ChooseTiling(shape, kFloat32, false);
+    reached.emplace(tiling.kernel, tiling.part_depth < shape.k);
+  }
+  EXPECT_EQ(reached.size(), 6);
+}
 
 TEST(Gemm, CoversEveryWidthAndNumberOfRows) {
   for (DType dtype : kDTypes) {
-    for (int64_t n = 1; n <= 136; ++n) CheckGemm({{2, 1 + n % 11, n, 1 + n % 5}, {dtype}});
-    for (int64_t k = 1; k <= 136; ++k) CheckGemm({{2, 1 + k % 7, 1, k}, {dtype}});
+    for (int64_t n = 1; n <= 136; ++n) CheckGemm({{2, 1 + n % 15, n, 1 + n % 5}, {dtype}});
+    for (int64_t k = 1; k <= 136; ++k) CheckGemm({{2, 1 + k % 17, 1, k}, {dtype}});
   }
 }
 
@@ -121,8 +131,8 @@ TEST(Gemm, ConvertsItsOperands) {
 }
 
 TEST(Gemm, SumsOverTheBatch) {
-  for (ProductShape shape : {ProductShape{50, 20, 70, 23},
-                             {3, 20, 70, 700},
+  for (ProductShape shape : {ProductShape{50, 20, 130, 23},
+                             {2, 20, 130, 700},
                              {30000, 2, 3, 1},
                              {700, 5, 1, 50},
                              {3, 1, 1, 50000}}) {
@@ -140,7 +150,7 @@ TEST(Gemm, GivesZerosWhenThereIsNothingToSum) {
 
 TEST(Gemm, KeepsNanWhenAlphaIsZero) {
   for (DType dtype : {kFloat32, kComplex64}) {
-    CheckGemm({.shape = {1, 70, 70, 17},
+    CheckGemm({.shape = {1, 17, 260, 260},
                .variation = {.dtype = dtype, .values = Values::kSpecial},
                .alpha = 0.0});
   }
@@ -151,10 +161,10 @@ TEST(Gemm, NeverGivesBlasASizePastAnInt) {
   const auto blas = [](const ProductShape& shape) {
     return cpu::ChooseTiling(shape, kFloat32, false).kernel == cpu::Tiling::Kernel::kBlas;
   };
-  EXPECT_TRUE(blas({1, 100, kPast - 1, 100}));
-  EXPECT_FALSE(blas({1, 100, kPast, 100}));
-  EXPECT_FALSE(blas({1, 100, 100, kPast}));
-  EXPECT_LT(cpu::ChooseTiling({1, kPast, 100, 100}, kFloat32, false).block.m, kPast);
+  EXPECT_TRUE(blas({1, 500, kPast - 1, 500}));
+  EXPECT_FALSE(blas({1, 500, kPast, 500}));
+  EXPECT_FALSE(blas({1, 500, 500, kPast}));
+  EXPECT_LT(cpu::ChooseTiling({1, kPast, 500, 500}, kFloat32, false).block.m, kPast);
 }
 
 primitive::Gemm SquareOfOnes(int64_t side) {
@@ -165,7 +175,7 @@ primitive::Gemm SquareOfOnes(int64_t side) {
 }
 
 TEST(Gemm, ServesMoreCallersThanBlasHasBuffers) {
-  const primitive::Gemm shared = SquareOfOnes(200);
+  const primitive::Gemm shared = SquareOfOnes(260);
   std::atomic<int> right = 0;
   std::vector<std::jthread> callers(300);
   for (std::jthread& caller : callers) {
@@ -174,7 +184,7 @@ TEST(Gemm, ServesMoreCallersThanBlasHasBuffers) {
       primitive::Gemm gemm = shared;
       gemm.out = machine.Allocate(kFloat32, shared.out.shape());
       machine.Run(gemm);
-      right += std::ranges::count(gemm.out.span<float>(), 200.0F) == gemm.out.size() ? 1 : 0;
+      right += std::ranges::count(gemm.out.span<float>(), 260.0F) == gemm.out.size() ? 1 : 0;
     });
   }
   callers.clear();
