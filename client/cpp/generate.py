@@ -214,7 +214,7 @@ def define(index: int, op: Op) -> str:
     )
 
 
-def quote(value: str | bool) -> str:
+def quote(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 

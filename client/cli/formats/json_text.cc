@@ -92,6 +92,7 @@ absl::StatusOr<Shape> SizesFromJson(const Json& list) {
   for (const Json& item : list) {
     std::optional<int64_t> size;
     if (item.is_number_integer()) size = item.get<int64_t>();
+    if (item.is_number_float()) size = ParseInt(absl::StripSuffix(item.dump(), ".0"));
     if (item.is_string()) size = ParseInt(item.get_ref<const std::string&>());
     if (!size || *size < 0) return Invalid("a size must be a whole number from 0 to 2^63 - 1");
     sizes.push_back(*size);

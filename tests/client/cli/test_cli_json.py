@@ -21,7 +21,7 @@ import pytest
         ("uint8:7", "uint8", [], [7]),
         ("float64:-inf", "float64", [], ["-Infinity"]),
         ('{"dtype":"int8","values":[[1],[2.0]]}', "int8", [2, 1], [1, 2]),
-        ('{"shape":[2,1],"values":[1,2]}', "int64", [2, 1], [1, 2]),
+        ('{"shape":[2.0,1],"values":[1,2]}', "int64", [2, 1], [1, 2]),
         ('{"dtype":"bool","shape":[0,3],"values":[]}', "bool", [0, 3], []),
     ],
 )

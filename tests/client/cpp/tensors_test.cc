@@ -49,7 +49,7 @@ TEST(TensorsTest, WrongSizesAndTypesAreErrors) {
 }
 
 TEST(TensorsTest, ViewsAreCopiedInRowMajorOrder) {
-  const Dense view = Ok(MakeDense(Count(35 * 3 * 70), {35, 3, 70})).Transposed(0, 2).Reversed(1);
+  const Dense view = Ok(MakeDense(Count(7350), {35, 3, 70})).Transposed(0, 2).Reversed(1);
   Ints expected;
   for (int i = 0; i < 70; ++i) {
     for (int j = 2; j >= 0; --j) {
