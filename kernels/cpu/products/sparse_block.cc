@@ -21,7 +21,7 @@ struct Panel {
   static constexpr int kStep = hn::MaxLanes(D());
   static constexpr int kVectors = 2 * kHalf / kStep;
 
-  static HWY_INLINE int64_t Offset(int vector, int64_t second) {
+  static HWY_INLINE int64_t Offset(int64_t vector, int64_t second) {
     return vector < kVectors / 2 ? vector * kStep : second + vector * kStep - kHalf;
   }
 

@@ -125,7 +125,7 @@ Call SampleGather(Sampler& s) {
   shape[axis] = s.OneOf({1, 3, shape[axis] / 2 + 1, shape[axis] + 2});
   Array index = s.Indices(index_shape, shape[axis]);
   // Whole rows or columns often share an index.
-  if (const int64_t along = s.Below(2 * rank); along < rank) {
+  if (const int64_t along = s.Below(int64_t{2} * rank); along < rank) {
     ForEachPosition(index_shape, [&](const Shape& at) {
       Shape first = at;
       first[along] = 0;

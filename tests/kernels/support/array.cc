@@ -116,7 +116,8 @@ void ForEachPosition(const Shape& shape, absl::FunctionRef<void(const Shape&)> v
   Shape position(shape.size(), 0);
   for (int64_t left = ElementCount(shape); left > 0; --left) {
     visit(position);
-    for (size_t axis = shape.size(); axis-- > 0 && ++position[axis] == shape[axis];) {
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      if (++position[axis] < shape[axis]) break;
       position[axis] = 0;
     }
   }

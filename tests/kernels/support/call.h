@@ -50,7 +50,7 @@ class Call {
     return std::get<T>(*Find(name));
   }
   template <typename T>
-  T GetOr(std::string_view name, T otherwise) const {
+  T GetOr(std::string_view name, const T& otherwise) const {
     return Find(name) == nullptr ? otherwise : Get<T>(name);
   }
   // The list "axes" counted from the front; all axes of `x` if it was left out.
