@@ -2,7 +2,7 @@
 
 import contextlib
 import statistics
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 
 import tensord
 
@@ -33,6 +33,7 @@ OWN_GIVE_UP_RATIO = 1.5
 FIRST_CALL_GIVE_UP_SECONDS = 0.25
 
 ROUND_TRIP_SECONDS = 0.02
+UNCACHED_BYTES = 4 * cases.N
 
 
 @dataclass
@@ -41,6 +42,7 @@ class Measurement:
 
     case: cases.Case
     size_bytes: int
+    written_bytes: int
     ours: float
     round_trip: float
     peers: dict[str, tuple[float, str]] = field(default_factory=dict)  # with the best idiom
@@ -120,7 +122,8 @@ class Arena(contextlib.ExitStack):
                 medians = {key: statistics.median(times) for key, times in theirs.items()}
                 running = _contenders(medians, effort.give_up_ratio)
         size_bytes = least_bytes([*arguments.values(), result])
-        found = Measurement(case, size_bytes, *map(statistics.median, (ours, round_trips)))
+        times = map(statistics.median, (ours, round_trips))
+        found = Measurement(case, size_bytes, least_bytes(result), *times)
         for (peer, idiom), seconds in sorted(medians.items(), key=lambda item: item[1]):
             found.peers.setdefault(peer, (seconds, idiom))
             self._note(f"{peer}, {idiom}: {ms(seconds)} ms")
@@ -170,7 +173,9 @@ def measure_limits() -> verdicts.Limits:
 
 
 def _table_row(found: Measurement, peers: list[str], limits: verdicts.Limits) -> list[str]:
-    limit = limits.seconds(found.size_bytes, found.case.flops)
+    # A result that fits the cache need not reach memory.
+    written = found.written_bytes if found.written_bytes >= UNCACHED_BYTES else 0
+    limit = limits.seconds(found.size_bytes, written, found.case.flops)
     cells = [found.case.title]
     for name in peers:
         if name in found.peers:
@@ -205,15 +210,13 @@ def run_table(settings: Settings) -> Section:
         memory = peak_memory(arena.server)
     # A limit that noise has lowered would ease the targets, so the better of two readings counts.
     after = measure_limits()
-    limits = verdicts.Limits(
-        max(before.bytes_per_second, after.bytes_per_second),
-        max(before.flops_per_second, after.flops_per_second),
-    )
+    limits = verdicts.Limits(*map(max, astuple(before), astuple(after)))
     peers = list(filter(settings.wants_peer, PEERS))
     header = ["Work", *(PEERS[name].title for name in peers), "Limit", "tensord", "Net"]
     rows = [_table_row(found, peers, limits) for found in measurements]
     notes = [
-        f"Limits: {figure(limits.bytes_per_second / 1e9)} GB/s and "
+        f"Limits: {figure(limits.bytes_per_second / 1e9)} GB/s, "
+        f"{figure(limits.written_bytes_per_second / 1e9)} GB/s for writes alone, and "
         f"{figure(limits.flops_per_second / 1e9)} GFLOP/s.",
         memory,
     ]

@@ -49,9 +49,10 @@ def test_a_row_index_counts_once_toward_the_limit():
 
 
 def test_the_limit_is_the_slower_of_memory_and_arithmetic():
-    limits = verdicts.Limits(bytes_per_second=50e9, flops_per_second=200e9)
-    assert limits.seconds(200e6, 16e6) == pytest.approx(4e-3)
-    assert limits.seconds(50e6, 16e9) == pytest.approx(80e-3)
+    limits = verdicts.Limits(50e9, written_bytes_per_second=25e9, flops_per_second=200e9)
+    assert limits.seconds(200e6, 50e6, 16e6) == pytest.approx(4e-3)
+    assert limits.seconds(50e6, 50e6, 16e6) == pytest.approx(2e-3)
+    assert limits.seconds(50e6, 0, 16e9) == pytest.approx(80e-3)
 
 
 @pytest.mark.parametrize(("peer", "target"), [(1.0, 0.95), (2.0, 0.95), (2.01, 2), (30, 2)])

@@ -24,11 +24,16 @@ RESOLUTION_SECONDS = 10e-6
 @dataclass(frozen=True)
 class Limits:
     bytes_per_second: float
+    written_bytes_per_second: float
     flops_per_second: float
 
-    def seconds(self, size_bytes: float, flops: float) -> float:
+    def seconds(self, size_bytes: float, written_bytes: float, flops: float) -> float:
         """The least time that work with this much traffic and arithmetic can take."""
-        return max(size_bytes / self.bytes_per_second, flops / self.flops_per_second)
+        return max(
+            size_bytes / self.bytes_per_second,
+            written_bytes / self.written_bytes_per_second,
+            flops / self.flops_per_second,
+        )
 
 
 def net_seconds(measured: float, round_trip: float) -> float:

@@ -1,5 +1,5 @@
-// Prints what this machine can do with all its cores: bytes per second through memory, then
-// float32 operations per second.
+// Prints what this machine can do with all its cores: bytes per second through memory, bytes
+// per second written alone, then float32 operations per second.
 
 #include <sched.h>
 #include <sys/mman.h>
@@ -28,6 +28,13 @@ void Add(const float* a, const float* b, float* out, size_t count) {
   for (size_t i = 0; i < count; i += hn::Lanes(d)) {
     hn::Stream(hn::Add(hn::Load(d, a + i), hn::Load(d, b + i)), d, out + i);
   }
+  hwy::FlushStream();
+}
+
+// Many processors write far more slowly than they read.
+void Fill(float* out, size_t count) {
+  const hn::ScalableTag<float> d;
+  for (size_t i = 0; i < count; i += hn::Lanes(d)) hn::Stream(hn::Set(d, 1.0F), d, out + i);
   hwy::FlushStream();
 }
 
@@ -69,6 +76,7 @@ namespace tensord::bench {
 namespace {
 
 HWY_EXPORT(Add);
+HWY_EXPORT(Fill);
 HWY_EXPORT(Read);
 HWY_EXPORT(MultiplyAdd);
 
@@ -125,10 +133,14 @@ int PrintLimits() {
     HWY_DYNAMIC_DISPATCH(Read)(a + thread * share, out + thread * share, share);
     return share * sizeof(float);
   });
+  const double write = MedianRate(threads, [&](size_t thread) {
+    HWY_DYNAMIC_DISPATCH(Fill)(out + thread * share, share);
+    return share * sizeof(float);
+  });
   const double flops = MedianRate(threads, [&](size_t thread) {
     return HWY_DYNAMIC_DISPATCH(MultiplyAdd)(a, out + thread * share, 4'000'000);
   });
-  std::printf("%g %g\n", std::max(add, read), flops);
+  std::printf("%g %g %g\n", std::max(add, read), write, flops);
   return 0;
 }
 
