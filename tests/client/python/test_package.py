@@ -66,9 +66,10 @@ def test_optional_packages_and_global_descriptors_are_left_alone(server):
     assert run_python(server.address, source).split() == ["[]", "private"]
 
 
-def test_the_examples_in_the_docs_run(server):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
-    assert len(blocks) > 3
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/python.md"])
+def test_the_examples_in_the_docs_run(server, page):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert blocks
     run_python(server.address, "\n".join(blocks))
 
 

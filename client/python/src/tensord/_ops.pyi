@@ -32,7 +32,8 @@ class Ops:
         """Counts the values of `x` in equal-width bins, as int64. The bin of v is `floor((v - min)
         * bins / (max - min))` in float64, and the last bin includes `max`. NaN and values
         outside are skipped. If `min` equals `max` the range is that of the data, widened by 1
-        each way if it is a point. A range that is not finite is an error.
+        each way if it is a point. A range that is not finite is an error, so NaN or infinity in
+        `x` needs a given range.
 
         Args:
             x: The values to count; any shape.
