@@ -17,8 +17,8 @@ constexpr double kLargestExact = 0x1p53;
 
 template <typename T, typename Number>
 bool Holds(Number number) {
-  constexpr auto kLowest = static_cast<int64_t>(std::numeric_limits<T>::min());
   constexpr auto kHighest = static_cast<uint64_t>(std::numeric_limits<T>::max());
+  constexpr int64_t kLowest = std::is_signed_v<T> ? -static_cast<int64_t>(kHighest) - 1 : 0;
   if constexpr (std::is_floating_point_v<Number>) {
     return number >= std::max<double>(kLowest, -kLargestExact) &&
            number <= std::min(static_cast<double>(kHighest), kLargestExact) &&

@@ -52,11 +52,13 @@ class Surveyor {
       ABSL_ASSIGN_OR_RETURN(const int64_t entries, SurveyValue(tag & 7U, field, depth));
       const bool is_list = field != nullptr && field->is_repeated();
       if (is_list && HoldsElements(*field)) continue;
-      if (is_list && (lengths[field->index()] += entries) > kLongestList) {
+      if (is_list) lengths[field->index()] += entries;
+      if (is_list && lengths[field->index()] > kLongestList) {
         return Error(Reason::kInvalidArgument, field->name(), " has over ", kLongestList,
                      " entries, the limit for a list; split the call");
       }
-      if ((fields_ += std::max<int64_t>(entries, 1)) > kMostFields) {
+      fields_ += std::max<int64_t>(entries, 1);
+      if (fields_ > kMostFields) {
         return Error(Reason::kInvalidArgument, "the request has over ", kMostFields,
                      " fields; split the call");
       }
