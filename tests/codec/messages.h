@@ -38,9 +38,9 @@ MATCHER_P(IsMessage, text, text) {
   return ToText(arg) == ToText(FromText<std::remove_cvref_t<decltype(arg)>>(text));
 }
 
-inline const absl::Status& StatusOf(const absl::Status& status) { return status; }
+inline absl::Status StatusOf(const absl::Status& status) { return status; }
 template <typename T>
-const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+absl::Status StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 
@@ -51,7 +51,7 @@ MATCHER(Succeeds, "") {
 
 // An error with this reason and its code, whose message contains `words`.
 MATCHER_P2(FailsWith, reason, words, absl::StrCat(ReasonName(reason), " with: ", words)) {
-  const absl::Status& status = StatusOf(arg);
+  const absl::Status status = StatusOf(arg);
   *result_listener << status;
   return HasReason(status, reason) && status.code() == MakeError(reason, "").code() &&
          status.message().find(words) != std::string_view::npos;

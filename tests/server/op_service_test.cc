@@ -37,6 +37,7 @@ std::string Repeated(std::string_view text, int count) {
 
 TEST_F(OpServiceTest, RpcsRowsAndListedOpsAreTheSameSet) {
   std::vector<std::string> rpcs;
+  rpcs.reserve(OpServiceDescriptor().method_count());
   for (int i = 0; i < OpServiceDescriptor().method_count(); ++i) {
     rpcs.emplace_back(OpServiceDescriptor().method(i)->name());
   }
@@ -327,8 +328,8 @@ TEST_F(OpServiceTest, MutatedRequestsGetAnswersOrReasonedErrors) {
       "dense { shape: [1, 2, 2] values: [1, 0, 1, 1] }",
       "dense { shape: [0, 2] }",
       "sparse { shape: [2, 2] values { values: [1, 0] } indices { values: [1, 1, 0, 1] } }",
-      "sparse { shape: [2, 2] values { values: [1, 0] } row_offsets { values: [0, 0, 2] } "
-      "columns { values: [0, 1] } }",
+      R"(sparse { shape: [2, 2] values { values: [1, 0] }
+                  row_offsets { values: [0, 0, 2] } columns { values: [0, 1] } })",
   };
   std::mt19937 random(20240);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   int answered = 0;

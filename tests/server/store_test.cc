@@ -33,7 +33,7 @@ class StoreTest : public testing::Test {
   };
 
   Tensor Number(int64_t value) {
-    const Dense tensor = Dense::Allocate(pool_, DType::kInt64, {}).value();
+    Dense tensor = Dense::Allocate(pool_, DType::kInt64, {}).value();
     *tensor.data<int64_t>() = value;
     return tensor;
   }

@@ -42,7 +42,7 @@ class TensorServiceTest : public ServerTest {
       EXPECT_LE(chunk.data().size(), 1 << 20);
       bytes += std::string(chunk.data());
     }
-    const absl::Status status = download.Finish().status();
+    absl::Status status = download.Finish().status();
     if (!status.ok()) return status;
     return bytes;
   }
