@@ -61,7 +61,7 @@ absl::Status Run(const Context& context, const primitive::Partition& p) {
   const int64_t row_bytes = p.data.dim(1) * SizeOf(p.data.dtype());
   const int64_t work = rows + p.data.size();
   // Every piece has a cursor for every key, so it needs many more rows than there are keys.
-  const int64_t wanted = std::max<int64_t>(4 * context.Workers(work), work >> 20);
+  const int64_t wanted = std::max<int64_t>(int64_t{4} * context.Workers(work), work >> 20);
   const int64_t length = std::max(CeilDiv(rows, wanted), 8 * key_count);
   const int64_t pieces = CeilDiv(rows, length);
   const auto workers = static_cast<int>(std::clamp<int64_t>(pieces, 1, context.Workers(work)));

@@ -187,7 +187,7 @@ absl::Status Run(const Context& context, const primitive::Union& p) {
   const int64_t value_size = SizeOf(p.out.values.dtype());
   ABSL_ASSIGN_OR_RETURN(const Scratch keys, context.NewScratch(largest * key_size, workers));
   ABSL_ASSIGN_OR_RETURN(const Scratch values,
-                        context.NewScratch(largest * value_size, 2 * workers));
+                        context.NewScratch(largest * value_size, int64_t{2} * workers));
   const PieceMerger merge = FindMerger(value_size, p.a.keys.dim(1));
   const FormulaLoop combine = FindFormulaLoop(p.formula, p.out.values.dtype());
   const bool streamed = 2 * entries * (key_size + value_size) > kCacheableBytes;
@@ -201,8 +201,8 @@ absl::Status Run(const Context& context, const primitive::Union& p) {
   const absl::Status status =
       context.ForEachPiece(pieces, workers, [&](int64_t /*any*/, int worker) {
         const int64_t piece = next_piece++;
-        const Merged merged = {keys.get<int64_t>(worker), values.get(2 * worker),
-                               values.get(2 * worker + 1)};
+        const Merged merged = {keys.get<int64_t>(worker), values.get(worker),
+                               values.get(workers + worker)};
         const int64_t count = merge(p, cuts[piece], cuts[piece + 1], merged);
         starts[piece].wait(0);
         const int64_t start = starts[piece] - 1;

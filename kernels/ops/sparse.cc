@@ -247,8 +247,8 @@ absl::StatusOr<Dense> ToDense(Builder& b, const Tensor& x) {
 
 absl::StatusOr<Sparse> NonzeroEntries(Builder& b, const Dense& x) {
   ABSL_ASSIGN_OR_RETURN(const Dense keys, Nonzero(b, x));
-  const Sparse pattern = Sparse::Unchecked(x.shape(), {}, keys, b.New(x.dtype(), {keys.dim(0)}),
-                                           /*canonical=*/true);
+  Sparse pattern = Sparse::Unchecked(x.shape(), {}, keys, b.New(x.dtype(), {keys.dim(0)}),
+                                     /*canonical=*/true);
   b.Add(primitive::Gather{.x = x.Flattened(),
                           .axis = 0,
                           .index = EntryOffsets(b, pattern, x.strides()),
