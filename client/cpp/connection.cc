@@ -20,6 +20,7 @@ namespace {
 
 constexpr absl::Duration kBackgroundTimeout = absl::Seconds(3);
 constexpr absl::Duration kTemporaryLease = absl::Minutes(5);
+constexpr const char* kRelease = "/tensord.v1.TensorService/Release";
 
 absl::Status MissingError(std::span<const std::string> missing) {
   constexpr size_t kMostNamed = 4;
@@ -30,16 +31,17 @@ absl::Status MissingError(std::span<const std::string> missing) {
       missing.size() > kMostNamed ? absl::StrCat(", ... (", missing.size(), " in all)") : "");
 }
 
-// Renew and Release, in batches that fit any request limit.
-template <typename Response, typename Request>
-absl::Status SendHandles(const Channel& channel, const char* method, Request request,
-                         std::span<const std::string> handles, const Limits& limits) {
+// Renew and Release, in batches that fit any request limit. `add` puts a handle into a request.
+template <typename Response, typename Request, typename Add>
+absl::Status SendHandles(const Channel& channel, const char* method, const Request& common,
+                         std::span<const std::string> handles, const Limits& limits, Add add) {
   constexpr size_t kBatch = 16384;
   std::vector<std::string> missing;
   while (!handles.empty()) {
     const auto batch = handles.first(std::min(handles.size(), kBatch));
     handles = handles.subspan(batch.size());
-    request.mutable_handles()->Assign(batch.begin(), batch.end());
+    Request request = common;
+    for (const std::string& handle : batch) add(request, handle);
     Response response;
     ABSL_RETURN_IF_ERROR(channel.Call(method, request, response, limits));
     missing.insert(missing.end(), response.missing().begin(), response.missing().end());
@@ -47,18 +49,33 @@ absl::Status SendHandles(const Channel& channel, const char* method, Request req
   return MissingError(missing);
 }
 
+constexpr auto kAddHandle = [](auto& request, const std::string& handle) {
+  request.add_handles(handle);
+};
+
 absl::Status SendRenew(const Channel& channel, std::span<const std::string> handles,
                        const CallOptions& options) {
   v1::RenewRequest request;
   if (options.lease) request.set_lease_seconds(absl::ToDoubleSeconds(*options.lease));
   return SendHandles<v1::RenewResponse>(channel, "/tensord.v1.TensorService/Renew", request,
-                                        handles, LimitsOf(options));
+                                        handles, LimitsOf(options), kAddHandle);
 }
 
 absl::Status SendRelease(const Channel& channel, std::span<const std::string> handles,
                          const CallOptions& options) {
-  return SendHandles<v1::ReleaseResponse>(channel, "/tensord.v1.TensorService/Release",
-                                          v1::ReleaseRequest(), handles, LimitsOf(options));
+  return SendHandles<v1::ReleaseResponse>(channel, kRelease, v1::ReleaseRequest(), handles,
+                                          LimitsOf(options), kAddHandle);
+}
+
+// The keeper's releases, which have prefixes among the handles.
+absl::Status SendDrops(const Channel& channel, std::span<const std::string> names,
+                       const CallOptions& options) {
+  const auto add = [](v1::ReleaseRequest& request, const std::string& name) {
+    const bool is_prefix = name.size() == LeaseKeeper::kPrefixDigits;
+    *(is_prefix ? request.add_handle_prefixes() : request.add_handles()) = name;
+  };
+  return SendHandles<v1::ReleaseResponse>(channel, kRelease, v1::ReleaseRequest(), names,
+                                          LimitsOf(options), add);
 }
 
 std::shared_ptr<LeaseKeeper> MakeKeeper(const Channel& channel) {
@@ -67,7 +84,7 @@ std::shared_ptr<LeaseKeeper> MakeKeeper(const Channel& channel) {
       send(channel, handles, {.timeout = kBackgroundTimeout}).IgnoreError();
     };
   };
-  return std::make_shared<LeaseKeeper>(in_background(SendRenew), in_background(SendRelease));
+  return std::make_shared<LeaseKeeper>(in_background(SendRenew), in_background(SendDrops));
 }
 
 absl::StatusOr<ServerInfo> AskInfo(const Channel& channel, const Limits& limits) {

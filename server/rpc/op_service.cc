@@ -10,6 +10,7 @@
 #include "server/rpc/fields.h"
 #include "server/rpc/op_binding.h"
 #include "server/rpc/services.h"
+#include "server/store/handle.h"
 #include "tensord/v1/op_service.pb.h"
 
 namespace tensord {
@@ -75,10 +76,19 @@ class OpCall {
     call_.set_priority(priority);
     ABSL_ASSIGN_OR_RETURN(lease_, LeaseOf(options_, runtime_));
     keep_ = options_.keep();
-    if (options_.handles().empty()) return absl::OkStatus();
+    return DecodeHandles();
+  }
+
+  absl::Status DecodeHandles() {
+    const bool has_prefix = !options_.handle_prefix().empty();
+    if (options_.handles().empty() && !has_prefix) return absl::OkStatus();
     if (!options_.out().empty() || !(keep_ || options_.keep_if_large())) {
-      return Error(Reason::kInvalidArgument,
-                   "handles names kept results, so it needs keep or keep_if_large, and no out");
+      return Error(Reason::kInvalidArgument, has_prefix ? "handle_prefix" : "handles",
+                   " names kept results, so it needs keep or keep_if_large, and no out");
+    }
+    if (has_prefix) {
+      if (options_.handles().empty()) return CheckHandlePrefix(options_.handle_prefix());
+      return Error(Reason::kInvalidArgument, "give handles or handle_prefix, not both");
     }
     handles_.assign(options_.handles().begin(), options_.handles().end());
     return runtime_.store.CheckFree(handles_);
@@ -170,6 +180,9 @@ class OpCall {
   Task<> KeepOutputs() {
     result_.clear_outputs();
     CO_RETURN_IF_ERROR(co_await call_.MakeTimeFor(std::ssize(outputs_) * kKeepCost));
+    if (!options_.handle_prefix().empty()) {
+      CO_ASSIGN_OR_RETURN(handles_, NumberedHandles(options_.handle_prefix(), outputs_.size()));
+    }
     CO_ASSIGN_OR_RETURN(Store::Receipt receipt, runtime_.store.Insert(std::move(outputs_), handles_,
                                                                       lease_, Describer{*this}));
     // A client with gRPC's default limit would drop this response, and so lose the handles.

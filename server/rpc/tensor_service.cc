@@ -10,6 +10,7 @@
 #include "kernels/core/error.h"
 #include "server/rpc/fields.h"
 #include "server/rpc/services.h"
+#include "server/store/handle.h"
 #include "tensord/v1/tensor_service.pb.h"
 
 namespace tensord {
@@ -237,10 +238,20 @@ Task<> Renew(Call& call) {
 Task<> Release(Call& call) {
   v1::ReleaseRequest request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
-  CO_RETURN_IF_ERROR(co_await call.MakeTimeFor(request.handles_size() * kHandleCost));
+  for (const std::string& prefix : request.handle_prefixes()) {
+    CO_RETURN_IF_ERROR(WithContext("handle_prefixes", CheckHandlePrefix(prefix)));
+  }
+  const int64_t names = request.handles_size() + request.handle_prefixes_size();
+  CO_RETURN_IF_ERROR(co_await call.MakeTimeFor(names * kHandleCost));
+  Store& store = call.runtime().store;
   v1::ReleaseResponse response;
   for (const std::string& handle : request.handles()) {
-    if (!call.runtime().store.Release(handle)) response.add_missing(handle);
+    if (!store.Release(handle)) response.add_missing(handle);
+  }
+  for (const std::string& prefix : request.handle_prefixes()) {
+    const std::vector<std::string> handles = store.HandlesStartingWith(prefix);
+    CO_RETURN_IF_ERROR(co_await call.MakeTimeFor(std::ssize(handles) * kHandleCost));
+    for (const std::string& handle : handles) store.Release(handle);
   }
   call.Respond(response);
   co_return absl::OkStatus();

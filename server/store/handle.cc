@@ -7,6 +7,7 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
 #include "codec/status.h"
 #include "kernels/core/error.h"
 
@@ -16,10 +17,15 @@ namespace {
 constexpr size_t kHandleBytes = 16;
 constexpr std::string_view kFormat = "a handle is 32 lowercase hexadecimal digits";
 
-bool IsHandle(std::string_view text) {
-  return text.size() == 2 * kHandleBytes &&
+constexpr size_t kPrefixDigits = 28;
+constexpr size_t kMostNumbered = 0x10000;
+
+bool IsHex(std::string_view text, size_t digits) {
+  return text.size() == digits &&
          text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
+
+bool IsHandle(std::string_view text) { return IsHex(text, 2 * kHandleBytes); }
 
 }  // namespace
 
@@ -38,6 +44,25 @@ std::string RandomHandle() {
 absl::Status CheckHandle(std::string_view handle) {
   if (IsHandle(handle)) return absl::OkStatus();
   return Error(Reason::kInvalidArgument, kFormat, ", not ", Quoted(handle));
+}
+
+absl::Status CheckHandlePrefix(std::string_view prefix) {
+  if (IsHex(prefix, kPrefixDigits)) return absl::OkStatus();
+  return Error(Reason::kInvalidArgument, "a handle prefix is ", kPrefixDigits,
+               " lowercase hexadecimal digits, not ", Quoted(prefix));
+}
+
+absl::StatusOr<std::vector<std::string>> NumberedHandles(std::string_view prefix, size_t count) {
+  if (count > kMostNumbered) {
+    return Error(Reason::kInvalidArgument, "a handle prefix names at most ", kMostNumbered,
+                 " results, not ", count, "; ask for fewer");
+  }
+  std::vector<std::string> handles;
+  handles.reserve(count);
+  for (size_t i = 0; i < count; ++i) {
+    handles.push_back(absl::StrCat(prefix, absl::Hex(i, absl::kZeroPad4)));
+  }
+  return handles;
 }
 
 absl::Status UnknownHandle(std::string_view handle) {

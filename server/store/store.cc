@@ -112,6 +112,16 @@ bool Store::List(std::string_view after, int count, Visitor visit) {
   return next != entries_.end();
 }
 
+std::vector<std::string> Store::HandlesStartingWith(std::string_view prefix) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string> handles;
+  for (auto next = entries_.lower_bound(prefix);
+       next != entries_.end() && next->first.starts_with(prefix); ++next) {
+    handles.emplace_back(next->first);
+  }
+  return handles;
+}
+
 bool Store::Renew(std::string_view handle, std::optional<Duration> lease) {
   const std::scoped_lock lock(mutex_);
   const Time now = clock_();

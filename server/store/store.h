@@ -68,6 +68,7 @@ class Store {
   absl::Status Describe(std::string_view handle, Visitor visit);
   // Visits up to `count` tensors with handles above `after`, and tells whether more follow.
   bool List(std::string_view after, int count, Visitor visit);
+  std::vector<std::string> HandlesStartingWith(std::string_view prefix);
 
   // These return false for an unknown handle.
   bool Renew(std::string_view handle, std::optional<Duration> lease);

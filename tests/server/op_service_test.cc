@@ -203,6 +203,43 @@ TEST_F(OpServiceTest, KeepsResultsUnderChosenHandlesAndLeases) {
   EXPECT_THAT(Values(b), ElementsAre(1, 3));
 }
 
+TEST_F(OpServiceTest, APrefixNamesResultsAndReleasesThemAll) {
+  const auto partition = [&](const std::string& prefix) {
+    return Op("DynamicPartition",
+              "data { dense { values: [7, 8] } } partitions { dense { int_values: [0, 10] } } "
+              "num_partitions: 11" +
+                  Options("keep: true handle_prefix: '" + prefix + "'"));
+  };
+  const auto release = [&](const std::string& prefix) {
+    return Call<v1::ReleaseResponse>("TensorService/Release", "handle_prefixes: '" + prefix + "'");
+  };
+  const std::string stem(27, 'c');
+  for (const char last : {'0', '1', '2'}) ASSERT_THAT(partition(stem + last), Succeeds());
+  EXPECT_THAT(Values(stem + "10000"), ElementsAre(7));
+  EXPECT_THAT(Values(stem + "1000a"), ElementsAre(8));
+  EXPECT_THAT(partition(stem + '1'), FailsWith(kHandleInUse, stem));
+
+  for (const std::string& wrong : {std::string(), stem, stem + "10", stem + 'G'}) {
+    EXPECT_THAT(release(wrong), FailsWith(kInvalidArgument, "28 lowercase"));
+  }
+  EXPECT_EQ(ResidentCount(), 33);
+  for (int repeat = 0; repeat < 2; ++repeat) {
+    EXPECT_EQ(release(stem + '1').value().missing_size(), 0);
+    EXPECT_EQ(ResidentCount(), 22);
+  }
+  EXPECT_THAT(Values(stem + "0000a"), ElementsAre(8));
+  EXPECT_THAT(Values(stem + "20000"), ElementsAre(7));
+}
+
+TEST_F(OpServiceTest, AMisusedPrefixIsRefused) {
+  const std::string prefix = " handle_prefix: '" + std::string(28, 'c') + "'";
+  EXPECT_THAT(Op("Flip", kVector + Options(prefix)), FailsWith(kInvalidArgument, "needs keep"));
+  EXPECT_THAT(Op("Flip", kVector + Options("keep: true handles: 'a'" + prefix)),
+              FailsWith(kInvalidArgument, "not both"));
+  EXPECT_THAT(Op("Flip", kVector + Options("keep_if_large: true handle_prefix: 'c'")),
+              FailsWith(kInvalidArgument, "28 lowercase"));
+}
+
 TEST_F(OpServiceTest, ALargeResultIsRefusedBeforeItIsComputedOrElseKept) {
   const std::string large = "x { dense { values: 1 } } diagonal: 1023";
   EXPECT_THAT(Op("Diag", large), FailsWith(kResultNotInline, "options.keep"));

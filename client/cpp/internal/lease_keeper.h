@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <condition_variable>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <mutex>
@@ -26,6 +27,8 @@ class LeaseKeeper {
 
   // Tensors of this size in all are released at once, and calls wait for their memory.
   static constexpr int64_t kUrgentBytes = int64_t{1} << 20;
+  // The length of a handle prefix, which names all the results of one call.
+  static constexpr size_t kPrefixDigits = 28;
 
   LeaseKeeper(Rpc renew, Rpc release);
   // Sends the releases that are still due.
@@ -39,7 +42,7 @@ class LeaseKeeper {
   void Forget(const std::string& handle);
   void SetLease(const std::string& handle, absl::Duration lease);
 
-  // Releases a tensor that a broken-off call may have made.
+  // Releases what a broken-off call may have made under a handle, or a handle prefix.
   void Discard(std::string handle);
 
   // Waits for the releases of dropped tensors, if they free at least `least_bytes`. Gives up at

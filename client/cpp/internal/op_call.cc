@@ -95,11 +95,16 @@ absl::Status OpCall::Encode() {
     options.set_lease_seconds(session_.temporary_lease_seconds);
   }
   // The server releases results that it could not deliver. A handle of our own also covers an
-  // answer that crosses a cancel on the wire, but only the server knows how many a list would need.
+  // answer that crosses a cancel on the wire.
   const bool may_break_off = limits_.stop.stop_possible() || limits_.has_deadline();
-  if ((keep_ || may_break_off) && options_.handles.empty() && !op_.returns_list) {
+  if ((keep_ || may_break_off) && options_.handles.empty()) {
     picked_handle_ = RandomHandle();
-    options.add_handles(picked_handle_);
+    if (op_.returns_list) {
+      picked_handle_ = picked_handle_.substr(0, LeaseKeeper::kPrefixDigits);
+      options.set_handle_prefix(picked_handle_);
+    } else {
+      options.add_handles(picked_handle_);
+    }
   }
   return absl::OkStatus();
 }

@@ -51,6 +51,7 @@ class OpCall {
   absl::Status argument_status_;
   bool keep_ = false;
   std::vector<NamedOperand> large_operands_;
+  // For a list, the prefix of its handles.
   std::string picked_handle_;
   OpRequest request_;
   v1::OpResult response_;

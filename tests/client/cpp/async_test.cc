@@ -88,6 +88,21 @@ TEST_F(ClientTest, DroppedFuturesFreeTheirOperandsAndResults) {
   EXPECT_TRUE(Eventually([&] { return ResidentCount() == 0; }));
 }
 
+// Many results keep the answer on its way for long, so that some of these limits cross it.
+TEST_F(ClientTest, ListsThatAreBrokenOffAtAnyMomentLeaveNothing) {
+  const Arguments arguments = {
+      {"data", Value(Ints{1})}, {"partitions", Value(Ints{0})}, {"num_partitions", 500}};
+  const absl::Time start = absl::Now();
+  EXPECT_EQ(Ok(client_.Call("dynamic_partition", arguments, {.keep = true})).outputs.size(), 500);
+  const absl::Duration whole = absl::Now() - start;
+  for (int percent = 1; percent <= 100; ++percent) {
+    const absl::Duration limit = whole * percent / 100;
+    client_.Call("dynamic_partition", arguments, {.keep = true, .timeout = limit}).IgnoreError();
+    client_.CallAsync("dynamic_partition", arguments, {.keep = true}).WaitFor(limit);
+  }
+  EXPECT_TRUE(Eventually([&] { return ResidentCount() == 0; }));
+}
+
 TEST_F(ClientTest, CallbacksMayCallAgainAndOutliveTheClient) {
   absl::Notification done;
   Connect().FlipAsync(Ints{1, 2}, {}, {.keep = true}).OnDone([&](absl::StatusOr<Value> kept) {

@@ -91,6 +91,28 @@ def test_a_timeout_covers_the_whole_call_and_leaves_nothing(idle):
         wait_until(lambda: memory_used(idle) == 0 and not handles(idle))
 
 
+@pytest.mark.parametrize("keep", [True, False])
+@pytest.mark.parametrize("op", ["diag", "meshgrid"])
+def test_results_whose_answer_is_lost_are_released(idle, monkeypatch, op, keep):
+    x = np.ones(3000)  # The results are too large to come inline.
+    bystander = idle.put([1])
+    with tensord.connect(idle.address) as client:
+        connection = client._session.connection
+        made = []
+
+        def lose_the_answer(*request):
+            monkeypatch.undo()
+            connection.call(*request)
+            made.extend(handles(idle) - {bystander.handle})
+            raise KeyboardInterrupt
+
+        monkeypatch.setattr(connection, "call", lose_the_answer)
+        with pytest.raises(KeyboardInterrupt):
+            getattr(client, op)([x, x] if op == "meshgrid" else x, keep=keep)
+        assert len(made) == (2 if op == "meshgrid" else 1)
+        wait_until(lambda: handles(idle) == {bystander.handle})
+
+
 def test_close_ends_a_running_call(idle):
     x = idle.put(np.broadcast_to(np.int64(3), SLOW))
     resting = memory_used(idle)
@@ -162,6 +184,7 @@ def test_interrupts_at_any_moment_block_no_thread_and_leak_nothing(idle):
                 signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-4, 3e-3), 5)
                 for keep in itertools.cycle([False, True]):
                     c.flip(x, keep=keep)
+                    c.meshgrid([x, x], keep=keep)
             except KeyboardInterrupt:
                 signal.setitimer(signal.ITIMER_REAL, 0)
         thread = threading.Thread(target=lambda: print(x.numpy().tolist()))

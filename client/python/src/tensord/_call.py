@@ -11,6 +11,7 @@ from ._catalog import TENSOR, Op, Parameter
 from ._connection import Deadline
 from ._dtypes import dtype_number
 from ._errors import ArgumentError
+from ._keeper import PREFIX_DIGITS
 from ._options import encode_options, encode_usual_options, option_fields, read_targets
 from ._resident import Resident, store
 from ._schema import pb
@@ -94,17 +95,17 @@ class Call:
         if out is not None or if_version is not None:
             targets, fields["out"] = read_targets(out, if_version)
             keep = False
-        # Only the server knows how many results a list will have, so it names them.
-        handle = None
-        if not targets and not op.returns_list:
+        handle = name = None
+        if not targets:
             handle = new_handle() if keep else session.spare_handle()
+            name = handle[:PREFIX_DIGITS] if op.returns_list else handle
         encode = encode_options if fields or keep else encode_usual_options
-        self._pieces.append(encode(keep, op.returns_list, handle, **fields))
+        self._pieces.append(encode(keep, op.returns_list, name, **fields))
         try:
             if self._large:
                 self._upload(device, deadline)
-            results = session.allocate(handle, self._send, targets, deadline)
-            if handle is not None and not isinstance(results[0], Resident):
+            results = session.allocate(name, self._send, targets, deadline)
+            if handle is not None and not (results and isinstance(results[0], Resident)):
                 session.keeper.spare_handles.append(handle)
             elif not keep and not targets:
                 results = self._fetch(results, deadline)

@@ -14,6 +14,9 @@ from ._connection import TENSORS, Connection
 from ._errors import Error
 from ._schema import pb
 
+# The length of a handle prefix, which names all the results of one call.
+PREFIX_DIGITS = 28
+
 _BATCH_HANDLES = 10_000
 # Small tensors wait this long to share one Release; large ones are worth a call of their own.
 _BATCH_SECONDS = 0.1
@@ -89,7 +92,7 @@ class Keeper:
         self._wake.put(None)
 
     def abandon(self, handle: str) -> None:
-        """Releases a handle that a broken-off call may have made, or may yet make as it ends."""
+        """Releases a handle or prefix that a broken-off call may have used, or may yet use."""
         self._doubtful.append((time.monotonic() + _RETRY_SECONDS, handle))
         self._dropped.append(handle)
         self._start()
@@ -107,7 +110,9 @@ class Keeper:
                 self._ended.popleft()
             while self._dropped:
                 handles = list(self._dropped)[:_BATCH_HANDLES]
-                if not self._send("Release", handles):
+                prefixes = [name for name in handles if len(name) == PREFIX_DIGITS]
+                whole = [name for name in handles if len(name) != PREFIX_DIGITS]
+                if not self._send("Release", handles=whole, handle_prefixes=prefixes):
                     self._note_failure()
                     return
                 self._failures = 0
@@ -171,15 +176,15 @@ class Keeper:
         due = [c for c in self._claims.copy() if c.renew_at <= now + c.lease_seconds / 6]
         for start in range(0, len(due), _BATCH_HANDLES):
             batch = due[start : start + _BATCH_HANDLES]
-            renewed = self._send("Renew", [claim.handle for claim in batch])
+            renewed = self._send("Renew", handles=[claim.handle for claim in batch])
             for claim in batch:
                 period = claim.lease_seconds / 3
                 claim.renew_at = now + (period if renewed else min(period / 2, _RETRY_SECONDS))
         with self._lock:
             self._renew_at = min((c.renew_at for c in self._claims.copy()), default=math.inf)
 
-    def _send(self, rpc: str, handles: list[str]) -> bool:
-        request = getattr(pb, f"{rpc}Request")(handles=handles).SerializeToString()
+    def _send(self, rpc: str, **fields: list[str]) -> bool:
+        request = getattr(pb, f"{rpc}Request")(**fields).SerializeToString()
         try:
             self._connection.call(TENSORS + rpc, request, time.monotonic() + _RPC_SECONDS)
         except Error:

@@ -16,8 +16,6 @@ _OPTIONS = field_number(pb.UnaryRequest, "options")
 
 # Each result that is not inline costs a round trip, and a list may hold thousands.
 _MAX_INLINE_LIST_BYTES = 64 << 20
-# The client cannot release results whose handles never reached it, so these soon expire instead.
-_LIST_TEMPORARY_LEASE_SECONDS = 60
 
 
 def _priority(value: Any) -> int:
@@ -61,13 +59,12 @@ def read_targets(out: Any, if_version: Any) -> tuple[list[Resident], list[Any]]:
 
 
 def encode_options(keep: bool, returns_list: bool, handle: str | None, **fields: Any) -> bytes:
-    """The `options` field of an op's request."""
+    """The `options` field of an op's request. For a list, `handle` is a prefix."""
     options = pb.CallOptions(keep=keep, keep_if_large=True, encoding=_RAW, **fields)
     if returns_list:
         options.max_inline_bytes = _MAX_INLINE_LIST_BYTES
-        if not keep and not options.out:
-            options.lease_seconds = _LIST_TEMPORARY_LEASE_SECONDS
-    if handle is not None:
+        options.handle_prefix = handle or ""
+    elif handle is not None:
         options.handles.append(handle)
     return _wire.field(_OPTIONS, options.SerializeToString())
 
