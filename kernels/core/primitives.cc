@@ -32,11 +32,10 @@ double Cost(const primitive::Stitch& p) {
 }
 double Cost(const primitive::CountNonzero& p) { return Stream(p.x); }
 double Cost(const primitive::Nonzero& p) { return Stream(p.x) + Count(p.out); }
-double Cost(const primitive::Partition& p) {
-  return kRandomAccess * Count(p.keys) + 2 * Stream(p.data) + Count(p.starts);
-}
+double Cost(const primitive::CountKeys& p) { return Count(p.keys) + Count(p.before); }
+double Cost(const primitive::Partition& p) { return Cost(p.counted) + 2 * Stream(p.data); }
 double Cost(const primitive::SortRows& p) { return 10 * (Count(p.order) + Count(p.keys)); }
-double Cost(const primitive::Search& p) { return 10 * Count(p.queries); }
+double Cost(const primitive::Search& p) { return 10 * Count(p.out); }
 double Cost(const primitive::SegmentIds& p) { return 2 * Count(p.offsets) + Count(p.out); }
 double Cost(const primitive::SegmentSum& p) { return Count(p.values) + 2 * Count(p.out); }
 double Cost(const primitive::Union& p) {

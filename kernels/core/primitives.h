@@ -155,14 +155,20 @@ struct Nonzero {
   Dense out;
 };
 
-// Orders the rows of `data` [n, width] by integer `keys` [n], stably. The rows with key k begin at
-// starts[k] in `out`; `starts` has one more element than there are keys.
+// before[i][k] is the number of integer `keys` [n] that equal k and come before the i-th block of
+// `block_size` keys; one more row at the end holds the totals.
+struct CountKeys {
+  Dense keys;
+  int64_t block_size;
+  Dense before;
+  Dense range;
+};
+
+// Then, with those keys in range, moves each row of `data` [n, width] to outs[key], stably.
 struct Partition {
   Dense data;
-  Dense keys;
-  Dense out;
-  Dense starts;
-  Dense range;
+  CountKeys counted;
+  std::vector<Dense> outs;
 };
 
 // Sorts the rows of int64 `keys` [n, width] lexicographically and stably: sorted[i] is
@@ -175,7 +181,7 @@ struct SortRows {
 };
 
 // out[i] is the number of elements of `sorted` (rank 1, strided) that are less than queries[i].
-// Queries are ascending. All are int64.
+// Queries are ascending; left out, they are 0, 1, 2 and so on. All are int64.
 struct Search {
   Dense sorted;
   Dense queries;
@@ -239,9 +245,10 @@ struct SparseMatmul {
 using Primitive =
     std::variant<primitive::Map, primitive::Copy, primitive::Range, primitive::Histogram,
                  primitive::CountValues, primitive::Gather, primitive::Scatter, primitive::Stitch,
-                 primitive::CountNonzero, primitive::Nonzero, primitive::Partition,
-                 primitive::SortRows, primitive::Search, primitive::SegmentIds,
-                 primitive::SegmentSum, primitive::Union, primitive::Gemm, primitive::SparseMatmul>;
+                 primitive::CountNonzero, primitive::Nonzero, primitive::CountKeys,
+                 primitive::Partition, primitive::SortRows, primitive::Search,
+                 primitive::SegmentIds, primitive::SegmentSum, primitive::Union, primitive::Gemm,
+                 primitive::SparseMatmul>;
 
 // A rough time on one CPU core, in nanoseconds: enough to tell short work from long.
 int64_t EstimateCost(const Primitive& step);

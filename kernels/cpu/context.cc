@@ -73,8 +73,9 @@ absl::Status Context::ForEachRange(int64_t count, int64_t work_per_item,
   const int64_t share = workers == 1 ? work : work / (workers * kPiecesPerWorker);
   const int64_t piece_work = std::max(std::min(share, kMostWork), CeilDiv(options_.grain, 2));
   int64_t length = CeilDiv(piece_work, work_per_item);
-  // Pieces of whole cache lines keep vector stores aligned.
-  if (length > 256) length = RoundUp(length, 64);
+  // Whole cache lines keep vector stores aligned, and leave the same elements to the scalar tail of
+  // a loop, which may pass on a different one of two NaNs.
+  if (length > 256 || work_per_item == 1) length = RoundUp(length, 64);
   return ForEachPiece(CeilDiv(count, length), workers, [&](int64_t piece, int worker) {
     const int64_t begin = piece * length;
     run(begin, begin + std::min(length, count - begin), worker);

@@ -83,7 +83,7 @@ absl::Status AddInPrivateTables(const Context& context, const IndexedOperands& o
 
   const Walk walk(o.table);
   const FormulaLoop add = FindFormulaLoop(Formula::kAdd, dtype);
-  return context.ForEachRange(o.table.size(), count, [&](int64_t begin, int64_t end, int) {
+  return context.ForEachRange(o.table.size(), 1, [&](int64_t begin, int64_t end, int) {
     Tile<> sums;
     ForEachTile(begin, end, [&](int64_t first, int64_t length) {
       walk.Load(first, length, sums.data());

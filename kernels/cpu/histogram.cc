@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "absl/status/status_macros.h"
 #include "kernels/core/element.h"
@@ -98,13 +99,35 @@ namespace {
 HWY_EXPORT(EstimateBins);
 HWY_EXPORT(FindBins);
 
-// Sums into `counts` what `count_range` tallies for ranges of `size` values. Each tally has one
-// spare bin at the end, which is dropped.
+// Takes a tile of bin numbers. The number after the last bin counts nowhere.
+using Counter = absl::FunctionRef<void(const int64_t* bins, int64_t count, Lookahead next)>;
+using RangeCounter = absl::FunctionRef<void(int64_t begin, int64_t end, Counter counter)>;
+
+constexpr int64_t kPieceSize = 64 * kTileSize;
+
+// For more bins than a tally would be worth.
+absl::Status CountDirectly(const Context& context, int64_t size, const Dense& counts,
+                           RangeCounter count_range) {
+  const int64_t bins = counts.size();
+  auto* totals = counts.data<int64_t>();
+  ABSL_RETURN_IF_ERROR(context.ForEachRange(
+      bins, 1, [&](int64_t low, int64_t high, int) { std::fill(totals + low, totals + high, 0); }));
+  return context.ForEachPiece(CeilDiv(size, kPieceSize), 1, [&](int64_t piece, int /*worker*/) {
+    count_range(piece * kPieceSize, std::min(size, (piece + 1) * kPieceSize),
+                [bins, totals](const int64_t* values, int64_t count, Lookahead /*next*/) {
+                  for (int64_t value : std::span(values, count)) {
+                    if (value < bins) ++totals[value];
+                  }
+                });
+  });
+}
+
+// Sums into `counts` what `count_range` counts for ranges of `size` values.
 absl::Status Count(const Context& context, int64_t size, const Dense& counts,
-                   absl::FunctionRef<void(int64_t begin, int64_t end, Tally& tally)> count_range) {
-  constexpr int64_t kPieceSize = 64 * kTileSize;
+                   RangeCounter count_range) {
   const int64_t bins = counts.size();
   // A tally must save more than it costs to clear and add up.
+  if (size / 2 <= bins) return CountDirectly(context, size, counts, count_range);
   const auto workers =
       static_cast<int>(std::clamp<int64_t>(size / (bins + 1), 1, context.Workers(size)));
   ABSL_ASSIGN_OR_RETURN(const Scratch scratch,
@@ -120,7 +143,8 @@ absl::Status Count(const Context& context, int64_t size, const Dense& counts,
         CeilDiv(end - begin, kPieceSize), workers, [&](int64_t piece, int worker) {
           Tally tally = tally_of(worker);
           const int64_t first = begin + piece * kPieceSize;
-          count_range(first, std::min(end, first + kPieceSize), tally);
+          count_range(first, std::min(end, first + kPieceSize),
+                      std::bind_front(&Tally::Count, &tally));
         }));
     ABSL_RETURN_IF_ERROR(context.ForEachRange(bins, workers, [&](int64_t low, int64_t high, int) {
       if (begin == 0) std::fill(totals + low, totals + high, 0);
@@ -135,13 +159,13 @@ template <typename T>
 absl::Status CountBins(const Context& context, const primitive::Histogram& p,
                        void (*find_bins)(const T*, int64_t, double, double, int64_t, int64_t*)) {
   const TileReader reader(p.x, DTypeOf<T>());
-  return Count(context, p.x.size(), p.counts, [&](int64_t begin, int64_t end, Tally& tally) {
+  return Count(context, p.x.size(), p.counts, [&](int64_t begin, int64_t end, Counter counter) {
     Tile<T> values;
     Tile<int64_t> bins;
     ForEachTile(begin, end, [&](int64_t first, int64_t count) {
       find_bins(reader.Read(first, count, values), count, p.low, p.high, p.counts.size(),
                 bins.data());
-      tally.Count(bins.data(), count, reader.LookaheadAt(first + count));
+      counter(bins.data(), count, reader.LookaheadAt(first + count));
     });
   });
 }
@@ -160,14 +184,14 @@ absl::Status Run(const Context& context, const primitive::CountValues& p) {
   const TileReader reader(p.x, DType::kInt64);
   SharedRange all;
   const absl::Status status =
-      Count(context, p.x.size(), p.counts, [&](int64_t begin, int64_t end, Tally& tally) {
+      Count(context, p.x.size(), p.counts, [&](int64_t begin, int64_t end, Counter counter) {
         IndexRange seen;
         Tile<int64_t> tile;
         ForEachTile(begin, end, [&](int64_t first, int64_t count) {
           const int64_t* values = reader.Read(first, count, tile);
           seen.Include(RangeOf(values, count));
           if (seen.Within(0, p.counts.size()))
-            tally.Count(values, count, reader.LookaheadAt(first + count));
+            counter(values, count, reader.LookaheadAt(first + count));
         });
         all.Include(seen);
       });

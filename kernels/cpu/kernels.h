@@ -19,6 +19,7 @@ absl::Status Run(const Context& context, const primitive::Scatter& p);
 absl::Status Run(const Context& context, const primitive::Stitch& p);
 absl::Status Run(const Context& context, const primitive::CountNonzero& p);
 absl::Status Run(const Context& context, const primitive::Nonzero& p);
+absl::Status Run(const Context& context, const primitive::CountKeys& p);
 absl::Status Run(const Context& context, const primitive::Partition& p);
 absl::Status Run(const Context& context, const primitive::SortRows& p);
 absl::Status Run(const Context& context, const primitive::Search& p);

@@ -1,8 +1,7 @@
-// A stable counting sort: each piece counts its keys, learns where its rows go, and moves them.
+// A stable counting sort: each block counts its keys, learns where its rows go, and moves them.
 
 #include <algorithm>
 #include <cstring>
-#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "kernels/cpu/kernels.h"
@@ -21,13 +20,13 @@ struct Rows {
   Lookahead next_keys;
 };
 
-// Appends each row at its key's cursor, a byte offset in `out`. kSize is 0 for rows of any size.
+// Appends each row at its key's cursor. kSize is 0 for rows of any size.
 template <int64_t kSize>
-void Distribute(const Rows rows, int64_t* cursors, std::byte* out) {
+void Distribute(const Rows rows, std::byte** cursors) {
   const int64_t size = kSize != 0 ? kSize : rows.row_bytes;
   const Lookahead next_rows = {reinterpret_cast<intptr_t>(rows.data) + rows.count * size, size};
-  const auto move = [&](int64_t row, int64_t place) {
-    std::memcpy(out + place, rows.data + row * size, size);
+  const auto move = [&](int64_t row, std::byte* place) {
+    std::memcpy(place, rows.data + row * size, size);
   };
   int64_t i = 0;
   for (; i + 8 <= rows.count; i += 8) {
@@ -38,13 +37,13 @@ void Distribute(const Rows rows, int64_t* cursors, std::byte* out) {
     for (int64_t row = i; row < i + 8; row += 2) {
       const int64_t first = rows.keys[row];
       const int64_t second = rows.keys[row + 1];
-      const int64_t first_place = cursors[first];
-      const int64_t second_place = cursors[second] + static_cast<int64_t>(first == second) * size;
+      std::byte* first_place = cursors[first];
+      std::byte* second_place = cursors[second] + static_cast<int64_t>(first == second) * size;
       cursors[first] = first_place + size;
       cursors[second] = second_place + size;
       move(row, first_place);
       move(row + 1, second_place);
-      Lookahead{reinterpret_cast<intptr_t>(out) + first_place, 1}.Prefetch(256);
+      Lookahead{reinterpret_cast<intptr_t>(first_place), 1}.Prefetch(256);
     }
   }
   for (; i < rows.count; ++i) {
@@ -53,63 +52,71 @@ void Distribute(const Rows rows, int64_t* cursors, std::byte* out) {
   }
 }
 
+// Calls `visit(first, keys, count)` for each tile of a block of keys.
+template <typename Visitor>
+void ForEachTileOfBlock(const primitive::CountKeys& p, const TileReader& reader, int64_t block,
+                        const Visitor& visit) {
+  Tile<int64_t> tile;
+  ForEachTile(
+      block * p.block_size, std::min(p.keys.size(), (block + 1) * p.block_size),
+      [&](int64_t first, int64_t count) { visit(first, reader.Read(first, count, tile), count); });
+}
+
+int WorkersFor(const Context& context, const primitive::CountKeys& p, int64_t work) {
+  return static_cast<int>(std::clamp<int64_t>(p.before.dim(0) - 1, 1, context.Workers(work)));
+}
+
 }  // namespace
 
-absl::Status Run(const Context& context, const primitive::Partition& p) {
-  const int64_t rows = p.keys.size();
-  const int64_t key_count = p.starts.size() - 1;
-  const int64_t row_bytes = p.data.dim(1) * SizeOf(p.data.dtype());
-  const int64_t work = rows + p.data.size();
-  // Every piece has a cursor for every key, so it needs many more rows than there are keys.
-  const int64_t wanted = std::max<int64_t>(int64_t{4} * context.Workers(work), work >> 20);
-  const int64_t length = std::max(CeilDiv(rows, wanted), 8 * key_count);
-  const int64_t pieces = CeilDiv(rows, length);
-  const auto workers = static_cast<int>(std::clamp<int64_t>(pieces, 1, context.Workers(work)));
-  ABSL_ASSIGN_OR_RETURN(const Scratch cursors, context.NewScratch(key_count * 8, pieces));
+absl::Status Run(const Context& context, const primitive::CountKeys& p) {
+  const int64_t key_count = p.before.dim(1);
+  const int workers = WorkersFor(context, p, p.keys.size());
   ABSL_ASSIGN_OR_RETURN(const Scratch tallies,
                         context.NewScratch(Tally::SizeBytes(key_count), workers));
   const TileReader reader(p.keys, DType::kInt64);
-  const auto for_each_tile = [&](int64_t piece, const auto& visit) {
-    Tile<int64_t> tile;
-    ForEachTile(piece * length, std::min(rows, (piece + 1) * length),
-                [&](int64_t first, int64_t count) {
-                  visit(first, reader.Read(first, count, tile), count);
-                });
-  };
-
+  const std::span<int64_t> before = p.before.span<int64_t>();
+  std::ranges::fill(before, 0);
   SharedRange all;
-  ABSL_RETURN_IF_ERROR(context.ForEachPiece(pieces, workers, [&](int64_t piece, int worker) {
-    Tally tally(tallies.get(worker), key_count);
-    tally.Clear();
-    IndexRange seen;
-    for_each_tile(piece, [&](int64_t first, const int64_t* keys, int64_t count) {
-      seen.Include(RangeOf(keys, count));
-      if (seen.Within(0, key_count)) tally.Count(keys, count, reader.LookaheadAt(first + count));
-    });
-    all.Include(seen);
-    std::fill_n(cursors.get<int64_t>(piece), key_count, 0);
-    tally.AddTo(cursors.get<int64_t>(piece), 0, key_count);
-  }));
+  ABSL_RETURN_IF_ERROR(
+      context.ForEachPiece(p.before.dim(0) - 1, workers, [&](int64_t block, int worker) {
+        Tally tally(tallies.get(worker), key_count);
+        tally.Clear();
+        IndexRange seen;
+        ForEachTileOfBlock(p, reader, block,
+                           [&](int64_t first, const int64_t* keys, int64_t count) {
+                             seen.Include(RangeOf(keys, count));
+                             if (seen.Within(0, key_count))
+                               tally.Count(keys, count, reader.LookaheadAt(first + count));
+                           });
+        all.Include(seen);
+        tally.AddTo(&before[(block + 1) * key_count], 0, key_count);
+      }));
   all.Report(p.range);
+  for (size_t i = key_count; i < before.size(); ++i) before[i] += before[i - key_count];
+  return absl::OkStatus();
+}
 
-  int64_t position = 0;
-  for (int64_t key = 0; key < key_count; ++key) {
-    p.starts.data<int64_t>()[key] = position;
-    for (int64_t piece = 0; piece < pieces; ++piece) {
-      position += std::exchange(cursors.get<int64_t>(piece)[key], position * row_bytes);
-    }
-  }
-  p.starts.data<int64_t>()[key_count] = position;
-  if (!all.range().Within(0, key_count) || row_bytes == 0) return absl::OkStatus();
-
+absl::Status Run(const Context& context, const primitive::Partition& p) {
+  if (p.data.size() == 0) return absl::OkStatus();
+  const primitive::CountKeys& counted = p.counted;
+  const auto key_count = std::ssize(p.outs);
+  const int64_t row_bytes = p.data.dim(1) * SizeOf(p.data.dtype());
+  const int workers = WorkersFor(context, counted, counted.keys.size() + p.data.size());
+  ABSL_ASSIGN_OR_RETURN(const Scratch scratch, context.NewScratch(key_count * 8, workers));
+  const TileReader reader(counted.keys, DType::kInt64);
   const auto distribute =
       VisitRowSize(row_bytes, []<int64_t kSize>() { return &Distribute<kSize>; });
-  return context.ForEachPiece(pieces, workers, [&](int64_t piece, int /*worker*/) {
-    for_each_tile(piece, [&](int64_t first, const int64_t* keys, int64_t count) {
-      distribute({p.data.bytes() + first * row_bytes, keys, count, row_bytes,
-                  reader.LookaheadAt(first + count)},
-                 cursors.get<int64_t>(piece), p.out.bytes());
-    });
+  return context.ForEachPiece(counted.before.dim(0) - 1, workers, [&](int64_t block, int worker) {
+    auto* cursors = scratch.get<std::byte*>(worker);
+    const int64_t* before = counted.before.data<int64_t>() + block * key_count;
+    for (int64_t key = 0; key < key_count; ++key)
+      cursors[key] = p.outs[key].bytes() + before[key] * row_bytes;
+    ForEachTileOfBlock(counted, reader, block,
+                       [&](int64_t first, const int64_t* keys, int64_t count) {
+                         distribute({p.data.bytes() + first * row_bytes, keys, count, row_bytes,
+                                     reader.LookaheadAt(first + count)},
+                                    cursors);
+                       });
   });
 }
 

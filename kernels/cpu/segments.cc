@@ -73,14 +73,15 @@ absl::Status SumSegments(const Context& context, const primitive::SegmentSum& p)
 
 absl::Status Run(const Context& context, const primitive::Search& p) {
   const int64_t size = p.sorted.size();
-  return context.ForEachRange(p.queries.size(), 8, [&](int64_t begin, int64_t end, int /*worker*/) {
+  return context.ForEachRange(p.out.size(), 8, [&](int64_t begin, int64_t end, int /*worker*/) {
     const int64_t* sorted = p.sorted.data<int64_t>();
     const int64_t stride = p.sorted.stride(0);
-    const int64_t* queries = p.queries.data<int64_t>();
+    const int64_t* queries = p.queries ? p.queries.data<int64_t>() : nullptr;
     auto* out = p.out.data<int64_t>();
     int64_t low = 0;
     for (int64_t i = begin; i < end; ++i) {
-      const auto is_less = [&](int64_t position) { return sorted[position * stride] < queries[i]; };
+      const int64_t query = queries != nullptr ? queries[i] : i;
+      const auto is_less = [&](int64_t position) { return sorted[position * stride] < query; };
       // Each answer is near the one before, so gallop from there.
       int64_t span = 1;
       for (; low + span <= size && is_less(low + span - 1); span *= 2) low += span;

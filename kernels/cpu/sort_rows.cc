@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <mutex>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "hwy/contrib/sort/vqsort.h"
@@ -41,7 +42,10 @@ absl::StatusOr<Dense> SortWords(const Context& context, const Dense& words, Word
     return words;
   }
   ABSL_ASSIGN_OR_RETURN(const Dense buckets, context.NewTensor(DType::kUint8, {count}));
-  ABSL_ASSIGN_OR_RETURN(const Dense starts, context.NewTensor(DType::kInt64, {kBuckets + 1}));
+  constexpr int64_t kBlockSize = 1 << 16;
+  const int64_t blocks = CeilDiv(count, kBlockSize);
+  ABSL_ASSIGN_OR_RETURN(const Dense before,
+                        context.NewTensor(DType::kInt64, {blocks + 1, kBuckets}));
   ABSL_ASSIGN_OR_RETURN(Dense sorted, context.NewTensor(words.dtype(), words.shape()));
   const int shift = std::max(BitWidth(greatest - least) - kBucketBits, 0);
   ABSL_RETURN_IF_ERROR(context.ForEachRange(count, 1, [&](int64_t begin, int64_t end, int) {
@@ -49,11 +53,16 @@ absl::StatusOr<Dense> SortWords(const Context& context, const Dense& words, Word
         words.data<Word>() + begin, words.data<Word>() + end, buckets.data<uint8_t>() + begin,
         [least, shift](Word word) { return static_cast<uint8_t>((word - least) >> shift); });
   }));
-  ABSL_RETURN_IF_ERROR(Run(context, primitive::Partition{words, buckets, sorted, starts, {}}));
+  primitive::Partition partition = {words, {buckets, kBlockSize, before}};
+  ABSL_RETURN_IF_ERROR(Run(context, partition.counted));
+  int64_t start = 0;
+  for (int64_t size : before.Selected(0, blocks).span<int64_t>()) {
+    partition.outs.push_back(sorted.Sliced(0, std::exchange(start, start + size), size));
+  }
+  ABSL_RETURN_IF_ERROR(Run(context, partition));
   ABSL_RETURN_IF_ERROR(
       context.ForEachPiece(kBuckets, context.Workers(8 * count), [&](int64_t bucket, int) {
-        const int64_t* start = starts.data<int64_t>() + bucket;
-        Sort(sorted.data<Word>() + start[0], start[1] - start[0]);
+        Sort(partition.outs[bucket].data<Word>(), partition.outs[bucket].dim(0));
       }));
   return sorted;
 }

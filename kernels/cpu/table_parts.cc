@@ -31,24 +31,22 @@ struct IndexTile {
   }
 };
 
-struct Sample {
-  // Into how many parts the table can be cut before most tiles reach more than one.
-  int64_t parts;
-  bool guesses_hold;
-};
-
-Sample SampleTiles(std::span<const IndexTile> tiles, int64_t limit) {
-  double samples = 1;
-  double reach = 1;
-  bool guesses_hold = true;
-  for (size_t i = 0; i < tiles.size(); i += 1 + tiles.size() / 32, ++samples) {
-    const IndexRange range = tiles[i].FindRange();
-    reach += static_cast<double>(range.greatest) - static_cast<double>(range.least);
-    guesses_hold = guesses_hold && range == tiles[i].GuessRange();
+// Into how many parts a table can be cut before most tiles reach more than one.
+class Reach {
+ public:
+  void Include(const IndexRange& range) {
+    ++tiles_;
+    rows_ += static_cast<double>(range.greatest) - static_cast<double>(range.least);
   }
-  return {static_cast<int64_t>(std::min(samples * static_cast<double>(limit) / reach / 4, 1e9)),
-          guesses_hold};
-}
+
+  int64_t Parts(int64_t limit) const {
+    return static_cast<int64_t>(std::min(tiles_ * static_cast<double>(limit) / rows_ / 4, 1e9));
+  }
+
+ private:
+  double tiles_ = 1;
+  double rows_ = 1;
+};
 
 class PartedTable {
  public:
@@ -73,9 +71,11 @@ class PartedTable {
     });
   }
 
-  absl::Status Write(int64_t parts, bool clear, SharedRange& seen) {
-    const int64_t length = CeilDiv(limit_, parts);
+  absl::Status Write(bool clear, SharedRange& seen) {
+    misguessed_ = false;
+    const int64_t length = CeilDiv(limit_, CountParts());
     return context_.ForEachPiece(CeilDiv(limit_, length), workers_, [&](int64_t part, int) {
+      if (misguessed_) return;
       const int64_t low = part * length;
       const int64_t high = std::min(limit_, low + length);
       const int64_t row_bytes = table_.size_bytes() / limit_;
@@ -84,10 +84,22 @@ class PartedTable {
     });
   }
 
-  // Whether Write met a tile with indices outside its range, which other parts then skipped.
+  // Whether Write met a tile with indices outside its range, and gave up.
   bool misguessed() const { return misguessed_; }
 
  private:
+  // Where neighbouring indices lie close together, parts fit the cache and skip most tiles.
+  // Otherwise each worker takes one part and reads every tile.
+  int64_t CountParts() const {
+    constexpr int64_t kCachedBytes = 512 << 10;
+    constexpr int64_t kMostParts = 1024;
+    constexpr int64_t kMostRereads = 16;
+    Reach reach;
+    for (const IndexTile& tile : tiles_) reach.Include(tile.range);
+    const int64_t wanted = std::max(reach.Parts(limit_), std::min<int64_t>(workers_, kMostRereads));
+    return std::clamp<int64_t>(table_.size_bytes() / kCachedBytes, 1, std::min(wanted, kMostParts));
+  }
+
   std::span<IndexTile> Group(int64_t i) const {
     return tiles_.subspan(i * kGroupSize,
                           std::min(kGroupSize, std::ssize(tiles_) - i * kGroupSize));
@@ -136,27 +148,24 @@ absl::Status ScatterByTableParts(const Context& context, std::span<const Indexed
     ForEachTile(0, access.size(), [&](int64_t begin, int64_t) { *next++ = {&access, begin}; });
   }
 
-  // Where neighbouring indices lie close together, parts fit the cache and skip most tiles.
-  // Otherwise each worker takes one part and reads every tile.
-  constexpr int64_t kCachedBytes = 512 << 10;
-  constexpr int64_t kMostParts = 1024;
-  constexpr int64_t kMostRereads = 16;
-  const int workers = context.Workers(work);
-  const Sample sample = SampleTiles(tiles, first.table.dim(first.axis));
-  const int64_t useful =
-      std::clamp<int64_t>(first.table.size_bytes() / kCachedBytes, 1, kMostParts);
-  const int64_t parts =
-      std::min(useful, std::max(sample.parts, std::min<int64_t>(workers, kMostRereads)));
-  PartedTable table(context, first, tiles, workers);
-  if (std::min(parts, sample.parts) <= 2) return table.Write(parts, clear, seen);
+  // Finding the range of every tile costs a pass, so a sample says whether it will pay.
+  Reach reach;
+  bool guesses_hold = true;
+  for (int64_t i = 0; i < tile_count; i += 1 + tile_count / 32) {
+    const IndexRange range = tiles[i].FindRange();
+    reach.Include(range);
+    guesses_hold = guesses_hold && range == tiles[i].GuessRange();
+  }
+  PartedTable table(context, first, tiles, context.Workers(work));
+  if (reach.Parts(first.table.dim(first.axis)) <= 2) return table.Write(clear, seen);
   // A table that is cleared first can simply be written again after a wrong guess.
-  if (clear && sample.guesses_hold) {
+  if (clear && guesses_hold) {
     ABSL_RETURN_IF_ERROR(table.SetRanges(&IndexTile::GuessRange, seen));
-    ABSL_RETURN_IF_ERROR(table.Write(parts, clear, seen));
+    ABSL_RETURN_IF_ERROR(table.Write(clear, seen));
     if (!table.misguessed()) return absl::OkStatus();
   }
   ABSL_RETURN_IF_ERROR(table.SetRanges(&IndexTile::FindRange, seen));
-  return table.Write(parts, clear, seen);
+  return table.Write(clear, seen);
 }
 
 }  // namespace tensord::cpu

@@ -27,7 +27,8 @@ absl::StatusOr<Dense> SpanAxes(const Dense& y, const Dense& x, const Shape& axes
   }
   return Mismatch({"x", x.shape()}, {"y", y.shape()}, "to span axes ", FormatShape(axes),
                   ", y must be ", FormatShape(listed_sizes),
-                  kept_sizes == listed_sizes ? "" : " or " + FormatShape(kept_sizes));
+                  kept_sizes == listed_sizes ? "" : " or " + FormatShape(kept_sizes),
+                  y.rank() == 0 ? "; a y of rank 0 spans the empty list of axes" : "");
 }
 
 using Combine = Expr (*)(const Expr& x, const Expr& y);

@@ -32,24 +32,29 @@ absl::StatusOr<std::vector<Tensor>> DynamicPartition(Builder& b, const Dense& da
   }
   ABSL_ASSIGN_OR_RETURN(const Shape slice,
                         SliceShape({"data", data.shape()}, {"partitions", partitions.shape()}));
-  const Shape matrix = {partitions.size(), ElementCount(slice)};
-  const Dense ordered = b.New(data.dtype(), Stacked(partitions.size(), slice));
-  // The range and the starts share a tensor, so that one measurement brings both.
-  const Dense report = b.New(DType::kInt64, {2 + num_partitions + 1});
-  b.Add(primitive::Partition{.data = data.Reshaped(matrix),
-                             .keys = partitions.Flattened(),
-                             .out = ordered.Reshaped(matrix),
-                             .starts = report.Sliced(0, 2, num_partitions + 1),
-                             .range = report.Sliced(0, 0, 2)});
-  ABSL_ASSIGN_OR_RETURN(const auto measured, b.Measure(report));
+  const int64_t rows = partitions.size();
+  const int64_t width = ElementCount(slice);
+  // Every block has a count for every partition, so it needs many more rows than that.
+  const int64_t block_size = std::max((1 << 17) / (1 + width), 8 * num_partitions);
+  const int64_t blocks = CeilDiv(rows, block_size);
+  // The range follows the totals, so that one measurement brings both.
+  const int64_t totals_at = blocks * num_partitions;
+  const Dense counts = b.New(DType::kInt64, {totals_at + num_partitions + 2});
+  const primitive::CountKeys counted = {
+      partitions.Flattened(), block_size,
+      counts.Restrided({blocks + 1, num_partitions}, {num_partitions, 1}),
+      counts.Sliced(0, totals_at + num_partitions, 2)};
+  b.Add(counted);
+  ABSL_ASSIGN_OR_RETURN(const auto totals,
+                        b.Measure(counts.Sliced(0, totals_at, num_partitions + 2)));
   ABSL_RETURN_IF_ERROR(
-      CheckIndexRange("partitions", partitions.dtype(), measured, num_partitions).status());
-  const auto starts = measured.subspan(2);
-  std::vector<Tensor> parts;
-  parts.reserve(num_partitions);
+      CheckIndexRange("partitions", partitions.dtype(), totals.last(2), num_partitions).status());
+  primitive::Partition partition = {data.Reshaped({rows, width}), counted};
   for (int64_t i = 0; i < num_partitions; ++i) {
-    parts.emplace_back(ordered.Sliced(0, starts[i], starts[i + 1] - starts[i]));
+    partition.outs.push_back(b.New(data.dtype(), Stacked(totals[i], slice)));
   }
+  std::vector<Tensor> parts(partition.outs.begin(), partition.outs.end());
+  b.Add(std::move(partition));
   return parts;
 }
 

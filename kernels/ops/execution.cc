@@ -40,6 +40,16 @@ Execution::Execution(const Op& op, std::vector<Argument> arguments, bool may_ove
   plan_.steps.reserve(2);
 }
 
+int64_t Execution::bookkeeping_bytes() const {
+  // A few steps and views for each item, in vectors that grow by doubling.
+  constexpr int64_t kItemBytes = 8 << 10;
+  int64_t items = 0;
+  for (const Argument& argument : arguments_) {
+    if (const auto* list = std::get_if<std::vector<Operand>>(&argument)) items += std::ssize(*list);
+  }
+  return items * kItemBytes;
+}
+
 absl::Status Execution::Plan() {
   Builder builder(plan_);
   absl::StatusOr<std::vector<Tensor>> outputs = op_.lower(op_, builder, arguments_);

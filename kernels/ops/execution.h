@@ -28,6 +28,9 @@ class Execution {
   // cancelled.
   Execution(const Op& op, std::vector<Argument> arguments, bool may_overwrite = false);
 
+  // Host memory that planning may take, which grows with the length of list arguments.
+  int64_t bookkeeping_bytes() const;
+
   // Checks the arguments and records the next stage, without touching tensor memory.
   absl::Status Plan();
 

@@ -7,6 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "kernels/ops/row.h"
 #include "kernels/ops/rules.h"
+#include "kernels/ops/sparse_forms.h"
 
 namespace tensord {
 namespace {
@@ -45,15 +46,19 @@ absl::StatusOr<Dense> Histc(Builder& b, const Dense& x, std::optional<int64_t> b
     return Error(Reason::kInvalidArgument, "bins is ", *bins, "; it must be at least 1");
   }
   if (min > max) {
-    return Error(Reason::kInvalidArgument, "min (", min, ") must not exceed max (", max, ")");
+    return Error(Reason::kInvalidArgument, "min (", FormatScalar(min), ") must not exceed max (",
+                 FormatScalar(max), ")");
   }
   Interval range = {min, max};
   if (min == max) {
     ABSL_ASSIGN_OR_RETURN(range, DataInterval(b, x));
   }
   if (!std::isfinite(range.high - range.low)) {
+    const bool finite = std::isfinite(range.low) && std::isfinite(range.high);
     return Error(Reason::kInvalidArgument, min == max ? "the range of x" : "the range", ", [",
-                 range.low, ", ", range.high, "], is not finite; give a finite min and max");
+                 FormatScalar(range.low), ", ", FormatScalar(range.high), "], ",
+                 finite ? "is wider than any finite float64; give a closer min and max"
+                        : "is not finite; give a finite min and max");
   }
   Dense counts = b.New(DType::kInt64, {bins.value_or(100)});
   b.Add(primitive::Histogram{x, range.low, range.high, counts});
@@ -71,9 +76,7 @@ absl::StatusOr<Dense> SumWeights(Builder& b, const Dense& x, const Dense& weight
   ABSL_RETURN_IF_ERROR(CheckSameShape({"x", x.shape()}, {"weights", weights.shape()}));
   ABSL_ASSIGN_OR_RETURN(const int64_t length, BincountLength(b, x, RangeOf(b, x), minlength));
   const DType dtype = weights.dtype() == DType::kFloat32 ? DType::kFloat32 : DType::kFloat64;
-  const Dense sums = b.Zeros(SumType(dtype, x.size(), length), {length});
-  b.Add(primitive::Scatter{.src = weights, .axis = 0, .index = x, .add = true, .out = sums});
-  return b.Cast(sums, dtype);
+  return SumAt(b, x, weights, dtype, {length});
 }
 
 absl::StatusOr<Dense> Bincount(Builder& b, const Dense& x, const std::optional<Dense>& weights,
@@ -96,14 +99,21 @@ absl::StatusOr<Dense> Bincount(Builder& b, const Dense& x, const std::optional<D
   return counts;
 }
 
-absl::StatusOr<std::vector<Tensor>> Meshgrid(Builder& b, const std::vector<Dense>& tensors,
+absl::StatusOr<std::vector<Tensor>> Meshgrid(Builder& b, const std::vector<Operand>& operands,
                                              const std::string& indexing) {
   if (!indexing.empty() && indexing != "ij" && indexing != "xy") {
     return Error(Reason::kInvalidArgument, R"(indexing must be "ij" or "xy")");
   }
-  if (tensors.size() > kMaxRank) {
-    return Error(Reason::kInvalidArgument, "tensors has ", tensors.size(),
+  if (operands.size() > kMaxRank) {
+    return Error(Reason::kInvalidArgument, "tensors has ", operands.size(),
                  " items, over the limit of ", kMaxRank, " on the rank of the results");
+  }
+  // The vectors do not promote together, so a scalar keeps its own dtype too.
+  std::vector<Dense> tensors;
+  for (const Operand& operand : operands) {
+    const auto* scalar = std::get_if<Scalar>(&operand);
+    tensors.push_back(scalar != nullptr ? b.Map({}, Expr::Constant(*scalar, DefaultDType(*scalar)))
+                                        : std::get<Dense>(operand));
   }
   const bool swap = indexing == "xy" && tensors.size() > 1;
   const auto axis_of = [swap](size_t i) { return swap && i < 2 ? 1 - i : i; };

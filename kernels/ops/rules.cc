@@ -91,9 +91,4 @@ absl::StatusOr<int64_t> CheckIndices(Builder& b, std::string_view name, DType dt
   return CheckIndexRange(name, dtype, measured, limit);
 }
 
-DType SumType(DType dtype, int64_t terms, int64_t cells) {
-  if (KindOf(dtype) < Kind::kFloat || cells / 4 > terms) return dtype;
-  return Promote(dtype, DType::kFloat64);
-}
-
 }  // namespace tensord

@@ -66,10 +66,6 @@ absl::StatusOr<int64_t> CheckIndexRange(std::string_view name, DType dtype,
 absl::StatusOr<int64_t> CheckIndices(Builder& b, std::string_view name, DType dtype,
                                      const Dense& range, std::optional<int64_t> limit);
 
-// The dtype in which to sum `terms` values into `cells` totals. float32 stops counting at 2^24, so
-// floats are widened unless the totals would take far more memory than the terms.
-DType SumType(DType dtype, int64_t terms, int64_t cells);
-
 }  // namespace tensord
 
 #endif  // TENSORD_KERNELS_OPS_RULES_H_

@@ -20,6 +20,11 @@ Dense TakeRows(Builder& b, const Dense& x, const Dense& positions);
 // For each ascending query, how many elements of `sorted` are less.
 Dense Search(Builder& b, const Dense& sorted, const Dense& queries);
 
+// The dtype that holds long sums of `dtype` well.
+inline DType SumType(DType dtype) {
+  return KindOf(dtype) < Kind::kFloat ? dtype : Promote(dtype, DType::kFloat64);
+}
+
 // The sum of the values between each offset and the next.
 Dense SumSegments(Builder& b, const Dense& values, const Dense& offsets, DType dtype);
 

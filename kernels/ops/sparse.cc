@@ -22,33 +22,45 @@ absl::StatusOr<Sparse> Elementwise(Builder& builder, const Sparse& a, const Spar
   return Unite(builder, left, right, kFormula);
 }
 
-// Adds each entry to the element of `out` that its coordinates and `strides` lead to.
-void AddEntries(Builder& b, const Sparse& x, const Shape& strides, const Dense& out) {
-  b.Add(primitive::Scatter{.src = x.values(),
-                           .axis = 0,
-                           .index = EntryOffsets(b, x, strides),
-                           .add = true,
-                           .out = out.Flattened()});
-}
-
 absl::StatusOr<Dense> AddToDense(Builder& b, const Sparse& sparse, const Dense& dense) {
   ABSL_ASSIGN_OR_RETURN(const Sparse entries, Canonical(b, sparse));
   Dense out = b.Map(dense.shape(), Expr(dense).As(Promote(sparse.dtype(), dense.dtype())));
-  AddEntries(b, entries, out.strides(), out);
+  b.Add(primitive::Scatter{.src = entries.values(),
+                           .axis = 0,
+                           .index = EntryOffsets(b, entries, out.strides()),
+                           .add = true,
+                           .out = out.Flattened()});
   return out;
 }
 
-absl::StatusOr<Sparse> DropBelow(Builder& b, const Sparse& x, double threshold) {
-  if (threshold <= 0) return x;
-  Expr values = x.values();
-  if (KindOf(x.dtype()) < Kind::kFloat) values = values.As(DType::kFloat64);
+// Compares in the integers' own dtype, since float64 would round large ones.
+Expr IntegersReach(const Expr& values, double threshold) {
+  const double bound = std::ceil(threshold);
+  ElementBits element;
+  Expr reach = Expr::Constant(false, DType::kBool);
+  if (StoreScalar(bound, values.dtype(), element.data())) {
+    reach = Not(Less(values, Expr::Constant(bound, values.dtype())));
+  }
+  if (StoreScalar(-bound, values.dtype(), element.data())) {
+    reach = reach | Not(Less(Expr::Constant(-bound, values.dtype()), values));
+  }
+  return reach;
+}
+
+Expr FloatsReach(const Expr& values, double threshold) {
   const Expr magnitude = Expr::Apply(Formula::kMagnitude, values);
   // Rounded like the values, so that a float32 0.7 is not below 0.7, unless nothing is left of it.
   ElementBits element;
   std::ignore = StoreScalar(threshold, magnitude.dtype(), element.data());
   const double rounded = std::get<double>(LoadScalar(magnitude.dtype(), element.data()));
   const Expr limit = Expr::Constant(rounded == 0 ? threshold : rounded, DType::kFloat64);
-  return KeepEntries(b, x, Not(Less(magnitude.As(DType::kFloat64), limit)));
+  return Not(Less(magnitude.As(DType::kFloat64), limit));
+}
+
+absl::StatusOr<Sparse> DropBelow(Builder& b, const Sparse& x, double threshold) {
+  if (threshold <= 0) return x;
+  const auto reach = KindOf(x.dtype()) < Kind::kFloat ? IntegersReach : FloatsReach;
+  return KeepEntries(b, x, reach(x.values(), threshold));
 }
 
 absl::StatusOr<Tensor> SparseAdd(Builder& builder, const Tensor& a, const Tensor& b,
@@ -136,8 +148,7 @@ Dense Total(Builder& b, const Dense& values) {
     const Expr offset = Expr::Apply(Formula::kMinimum, start, Expr::Index(terms.size()));
     return SumSegments(b, terms, b.Map({blocks + 1}, offset), dtype);
   };
-  const Dense partial =
-      sum_blocks(values, 1 + values.size() / 16384, SumType(values.dtype(), 1, 1));
+  const Dense partial = sum_blocks(values, 1 + values.size() / 16384, SumType(values.dtype()));
   return sum_blocks(partial, 1, values.dtype());
 }
 
@@ -156,9 +167,9 @@ absl::StatusOr<Dense> SparseReduceSum(Builder& b, const Sparse& x, const Optiona
   if (x.is_csr() && axes == Shape{1}) {
     return SumSegments(b, x.values(), x.row_offsets(), x.dtype()).Reshaped(shape);
   }
-  const Dense sums = b.Zeros(SumType(x.dtype(), x.nnz(), cells), kept);
-  AddEntries(b, x, sums.BroadcastTo(x.shape()).strides(), sums);
-  return b.Cast(sums, x.dtype()).Reshaped(shape);
+  Shape strides = RowMajorStrides(kept);
+  for (int64_t axis : axes) strides[axis] = 0;
+  return SumAt(b, EntryOffsets(b, x, strides), x.values(), x.dtype(), shape);
 }
 
 absl::StatusOr<Sparse> SparseReorder(Builder& b, const Sparse& x) {
@@ -213,7 +224,7 @@ absl::StatusOr<Dense> SparseDenseMatmul(Builder& builder, const Sparse& a, const
                                         bool adjoint_a, bool adjoint_b) {
   ABSL_RETURN_IF_ERROR(CheckRank({"a", a.shape()}, 2));
   ABSL_RETURN_IF_ERROR(CheckRank({"b", b.shape()}, 2));
-  const Dense right = adjoint_b ? b.Transposed(0, 1) : b;
+  Dense right = adjoint_b ? b.Transposed(0, 1) : b;
   const int64_t inner = a.dim(adjoint_a ? 0 : 1);
   if (inner != right.dim(0)) {
     return Mismatch({"a", a.shape()}, {"b", b.shape()}, "a's ", adjoint_a ? "rows" : "columns",
@@ -226,9 +237,17 @@ absl::StatusOr<Dense> SparseDenseMatmul(Builder& builder, const Sparse& a, const
   if (a.nnz() == 0 || right.size() == 0) return builder.Zeros(dtype, shape);
   ABSL_ASSIGN_OR_RETURN(const Sparse canonical, Canonical(builder, a));
   const Sparse left = ToCsr(builder, canonical);
+  Dense keys = left.keys();
+  const bool as_it_is =
+      right.contiguous() && b.dtype() == compute && !(adjoint_b && IsComplex(compute));
+  if (!as_it_is && !adjoint_a && left.nnz() < inner) {
+    // Convert only the rows of b that the entries touch.
+    right = TakeRows(builder, right, left.columns());
+    keys = builder.Map(keys.shape(), Expr::Position());
+  }
   const Dense out = builder.New(compute, shape);
   builder.Add(primitive::SparseMatmul{
-      {left.row_offsets(), left.keys(), Factor(builder, left.values(), compute, adjoint_a)},
+      {left.row_offsets(), keys, Factor(builder, left.values(), compute, adjoint_a)},
       adjoint_a,
       Factor(builder, right, compute, adjoint_b),
       out});
@@ -237,12 +256,7 @@ absl::StatusOr<Dense> SparseDenseMatmul(Builder& builder, const Sparse& a, const
 
 absl::StatusOr<Dense> ToDense(Builder& b, const Tensor& x) {
   if (const auto* dense = std::get_if<Dense>(&x)) return *dense;
-  ABSL_ASSIGN_OR_RETURN(const Sparse entries, Canonical(b, std::get<Sparse>(x)));
-  Dense out = b.New(entries.dtype(), entries.shape());
-  b.Add(
-      primitive::Stitch{{{EntryOffsets(b, entries, out.strides()), entries.values().Unsqueezed(1)}},
-                        out.Reshaped({out.size(), 1})});
-  return out;
+  return Densify(b, std::get<Sparse>(x));
 }
 
 absl::StatusOr<Sparse> NonzeroEntries(Builder& b, const Dense& x) {

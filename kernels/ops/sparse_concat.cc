@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "kernels/ops/rules.h"
@@ -54,18 +55,24 @@ void ShiftKeys(Builder& b, const Dense& keys, int column, int64_t shift, const D
   b.MapInto(out, keys + shifts);
 }
 
-// All entries, one tensor after the other. Along axis 0, canonical tensors stay canonical.
-Sparse Append(Builder& b, const std::vector<Sparse>& tensors, const Joined& joined) {
+// The entries of the tensors of one dtype, one tensor after the other. Along axis 0, canonical
+// tensors stay canonical.
+Sparse Append(Builder& b, const std::vector<Sparse>& tensors, const Joined& joined, DType dtype) {
   int64_t nnz = 0;
-  for (const Sparse& x : tensors) nnz += x.nnz();
-  const bool csr = joined.csr && joined.axis == 0;
+  bool csr = joined.csr && joined.axis == 0;
+  for (const Sparse& x : tensors) {
+    nnz += x.dtype() == dtype ? x.nnz() : 0;
+    csr = csr && x.dtype() == dtype;
+  }
   const Dense offsets = csr ? b.New(DType::kInt64, {joined.shape[0] + 1}) : Dense();
   const Dense keys = b.New(DType::kInt64, {nnz, csr ? 1 : std::ssize(joined.shape)});
-  const Dense values = b.New(joined.dtype, {nnz});
+  const Dense values = b.New(dtype, {nnz});
   int64_t entry = 0;
-  int64_t shift = 0;
+  int64_t end = 0;
   for (const Sparse& x : tensors) {
-    b.MapInto(values.Sliced(0, entry, x.nnz()), Expr(x.values()).As(joined.dtype));
+    const int64_t shift = std::exchange(end, end + x.dim(joined.axis));
+    if (x.dtype() != dtype) continue;
+    b.Add(primitive::Copy{x.values(), values.Sliced(0, entry, x.nnz())});
     if (csr) {
       b.MapInto(offsets.Sliced(0, shift, x.dim(0) + 1), x.row_offsets() + Expr::Index(entry));
       b.Add(primitive::Copy{x.keys(), keys.Sliced(0, entry, x.nnz())});
@@ -73,7 +80,6 @@ Sparse Append(Builder& b, const std::vector<Sparse>& tensors, const Joined& join
       ShiftKeys(b, ToCoo(b, x).keys(), joined.axis, shift, keys.Sliced(0, entry, x.nnz()));
     }
     entry += x.nnz();
-    shift += x.dim(joined.axis);
   }
   const bool canonical = joined.axis == 0 && std::ranges::all_of(tensors, &Sparse::canonical);
   return Sparse::Unchecked(joined.shape, offsets, keys, values, canonical);
@@ -107,16 +113,25 @@ absl::StatusOr<Sparse> SparseConcat(Builder& b, const std::vector<Sparse>& tenso
                                     bool expand_other_axes) {
   ABSL_ASSIGN_OR_RETURN(const Joined joined, Join(tensors, axis, expand_other_axes));
   std::vector<Sparse> parts = tensors;
-  const bool few = parts.size() <= kMostMerged;
-  for (Sparse& part : parts) {
-    // Repeats add up in their own dtype, before any promotion.
-    if (few || part.dtype() != joined.dtype) {
+  if (parts.size() <= kMostMerged) {
+    for (Sparse& part : parts) {
       ABSL_ASSIGN_OR_RETURN(part, Canonical(b, part));
     }
+    if (joined.axis != 0) return Merge(b, parts, joined);
   }
-  if (few && joined.axis != 0) return Merge(b, parts, joined);
-  ABSL_ASSIGN_OR_RETURN(const Sparse canonical, Canonical(b, Append(b, parts, joined)));
-  return ToLayout(b, canonical, joined.csr);
+  // Repeats add up in their own dtype, before any promotion.
+  std::optional<Sparse> all;
+  for (DType dtype : kAllDTypes) {
+    if (std::ranges::count(parts, dtype, &Sparse::dtype) == 0) continue;
+    ABSL_ASSIGN_OR_RETURN(const Sparse group, Canonical(b, Append(b, parts, joined, dtype)));
+    Sparse promoted = Sparse::Unchecked(joined.shape, group.row_offsets(), group.keys(),
+                                        b.Cast(group.values(), joined.dtype), /*canonical=*/true);
+    if (all) {
+      ABSL_ASSIGN_OR_RETURN(promoted, Unite(b, *all, promoted, Formula::kBitwiseOr));
+    }
+    all = promoted;
+  }
+  return ToLayout(b, *all, joined.csr);
 }
 
 }  // namespace tensord

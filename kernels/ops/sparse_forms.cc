@@ -64,7 +64,9 @@ Sparse ToCoo(Builder& b, const Sparse& x) {
 
 Dense RowOffsets(Builder& b, const Sparse& x) {
   if (x.is_csr()) return x.row_offsets();
-  return Search(b, x.keys().Selected(1, 0), b.Map({SaturatingAdd(x.dim(0), 1)}, Expr::Position()));
+  Dense offsets = b.New(DType::kInt64, {SaturatingAdd(x.dim(0), 1)});
+  b.Add(primitive::Search{.sorted = x.keys().Selected(1, 0), .out = offsets});
+  return offsets;
 }
 
 Sparse ToCsr(Builder& b, const Sparse& x) {
@@ -142,6 +144,33 @@ Dense EntryOffsets(Builder& b, const Sparse& x, const Shape& strides) {
     offset = offset ? *offset + term : term;
   }
   return lone_coordinate ? lone_coordinate : b.Map({x.nnz()}, offset.value_or(Expr::Index(0)));
+}
+
+absl::StatusOr<Dense> Densify(Builder& b, const Sparse& x) {
+  ABSL_ASSIGN_OR_RETURN(const Sparse entries, Canonical(b, x));
+  Dense out = b.New(x.dtype(), x.shape());
+  b.Add(
+      primitive::Stitch{{{EntryOffsets(b, entries, out.strides()), entries.values().Unsqueezed(1)}},
+                        out.Reshaped({out.size(), 1})});
+  return out;
+}
+
+absl::StatusOr<Dense> SumAt(Builder& b, const Dense& positions, const Dense& values, DType dtype,
+                            const Shape& shape) {
+  const int64_t cells = ElementCount(shape);
+  if (SumType(dtype) != dtype && cells / 16 > values.size() && IsAddressable(dtype, shape)) {
+    // Wide totals would dwarf the terms, so sort the terms instead.
+    const Dense wide = b.Cast(positions, DType::kInt64);
+    const Dense keys = (wide.contiguous() ? wide : b.Copy(wide)).Reshaped({values.size(), 1});
+    ABSL_ASSIGN_OR_RETURN(const Dense sums,
+                          Densify(b, Sparse::Unchecked({cells}, {}, keys, b.Cast(values, dtype),
+                                                       /*canonical=*/false)));
+    return sums.Reshaped(shape);
+  }
+  const Dense sums = b.Zeros(SumType(dtype), shape);
+  b.Add(primitive::Scatter{
+      .src = values, .axis = 0, .index = positions, .add = true, .out = sums.Flattened()});
+  return b.Cast(sums, dtype);
 }
 
 }  // namespace tensord

@@ -40,6 +40,14 @@ absl::StatusOr<Sparse> Unite(Builder& b, const Sparse& x, const Sparse& y, Formu
 // For each entry, the sum of its coordinates times `strides`.
 Dense EntryOffsets(Builder& b, const Sparse& x, const Shape& strides);
 
+// The dense form of `x`. Measures as Canonical does.
+absl::StatusOr<Dense> Densify(Builder& b, const Sparse& x);
+
+// A tensor of zeros with each of `values` added at its row-major position, which is in range.
+// Floats add up in float64, because float32 stops counting at 2^24. May measure once.
+absl::StatusOr<Dense> SumAt(Builder& b, const Dense& positions, const Dense& values, DType dtype,
+                            const Shape& shape);
+
 }  // namespace tensord
 
 #endif  // TENSORD_KERNELS_OPS_SPARSE_FORMS_H_

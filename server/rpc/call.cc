@@ -114,8 +114,11 @@ Task<> Call::Serve(std::string_view name, const Method& method) {
   absl::Status status = co_await method.serve(*this);
   if (status.ok()) co_return status;
   if (member_ && HasReason(status, Reason::kMemoryFull)) {
+    // With no other call, all that is in use belongs to resident tensors, their caches included.
+    const int64_t stored = runtime_.store.stats().bytes;
+    const int64_t held = member_->alone() && stored > 0 ? runtime_.pool.stats().used : stored;
     status = ExplainShortage({.needed = memory_needed_,
-                              .resident = runtime_.store.stats().bytes,
+                              .resident = held,
                               .limit = runtime_.pool.limit(),
                               .alone = member_->alone()});
   }

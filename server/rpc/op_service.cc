@@ -26,6 +26,7 @@ constexpr std::string_view kKeepRemedy = "set options.keep and use Download";
 
 // Rough nanoseconds to store one result, for the scheduler.
 constexpr int64_t kKeepCost = 1000;
+constexpr int64_t kPlannedBytesPerNanosecond = 4;
 
 absl::StatusOr<Priority> DecodePriority(v1::Priority priority) {
   if (!v1::Priority_IsValid(priority)) {
@@ -131,6 +132,13 @@ class OpCall {
   Task<> RunStages(const Claim& claim) {
     Execution execution(binding_.op(), std::move(arguments_.values), claim.may_overwrite());
     int64_t memory = arguments_.inline_bytes;
+    std::shared_ptr<Buffer> bookkeeping;
+    if (const int64_t bytes = execution.bookkeeping_bytes(); bytes > 0) {
+      memory += bytes;
+      call_.set_memory_needed(memory);
+      CO_ASSIGN_OR_RETURN(bookkeeping, runtime_.pool.Charge(bytes));
+      CO_RETURN_IF_ERROR(co_await call_.MakeTimeFor(bytes / kPlannedBytesPerNanosecond));
+    }
     while (!execution.done()) {
       CO_RETURN_IF_ERROR(execution.Plan());
       memory = SaturatingAdd(memory, execution.memory_bytes());
