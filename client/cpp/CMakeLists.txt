@@ -20,4 +20,4 @@ add_dependencies(tensord_client tensord_client_methods)
 target_include_directories(tensord_client PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
 target_link_libraries(tensord_client
   PUBLIC tensord_core absl::time
-  PRIVATE tensord_codec absl::any_invocable absl::function_ref absl::synchronization)
+  PRIVATE tensord_codec absl::any_invocable absl::cleanup absl::function_ref absl::synchronization)

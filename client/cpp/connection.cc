@@ -136,7 +136,7 @@ absl::StatusOr<Connection> Connection::Open(std::string_view address,
   // The rest is for the request's other fields.
   const int64_t max_operand_bytes = std::max<int64_t>(info->max_request_bytes, 0) / 8 * 7;
   return Connection(std::make_shared<const Session>(Session{
-      .channel = channel,
+      .channel = channel.WithSpin(options.spin),
       .keeper = MakeKeeper(channel),
       .max_inline_bytes = std::clamp<int64_t>(options.max_inline_bytes, 0, max_operand_bytes),
       .max_operand_bytes = max_operand_bytes,

@@ -18,6 +18,9 @@ struct ClientOptions {
   absl::Duration connect_timeout = absl::Seconds(10);
   // Operands, or results, that are larger than this in all travel in streams.
   int64_t max_inline_bytes = int64_t{4} << 20;
+  // How long a lone blocking call may poll for its answer before it sleeps. Zero never polls.
+  // It applies only when $GRPC_EXPERIMENTS has -event_engine_client.
+  absl::Duration spin = absl::Microseconds(250);
 };
 
 // How far one streamed tensor has come.

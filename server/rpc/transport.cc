@@ -17,9 +17,9 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "codec/spinner.h"
 #include "codec/status.h"
 #include "codec/transport.h"
-#include "server/rpc/spinner.h"
 
 namespace tensord {
 namespace {

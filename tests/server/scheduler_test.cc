@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "codec/spinner.h"
 #include "kernels/core/error.h"
-#include "server/rpc/spinner.h"
 #include "server/schedule/workload.h"
 
 namespace tensord {

@@ -1,12 +1,17 @@
 #include "client/cpp/internal/channel.h"
 
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
 #include <thread>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "codec/spinner.h"
 #include "codec/status.h"
 #include "codec/transport.h"
 #include "google/protobuf/message_lite.h"
@@ -32,6 +37,12 @@ thread_local bool on_completion_thread = false;
 bool IsLoopback(std::string_view address) {
   return absl::StartsWith(address, "localhost:") || absl::StartsWith(address, "127.") ||
          absl::StartsWith(address, "[::1]");
+}
+
+// Otherwise a thread of gRPC's does, and a polling caller would only compete with it for a core.
+bool CallersReadTheSocket() {
+  const char* experiments = std::getenv("GRPC_EXPERIMENTS");
+  return experiments != nullptr && absl::StrContains(experiments, "-event_engine_client");
 }
 
 grpc::ChannelArguments ArgumentsFor(std::string_view address) {
@@ -100,11 +111,34 @@ class Context {
   std::stop_callback<Cancel> on_stop_;
 };
 
-struct StartedCall {
-  explicit StartedCall(const Limits& limits) : context(limits) {}
+// A unary call whose end a completion queue reports.
+class QueuedCall {
+ public:
+  explicit QueuedCall(const Limits& limits) : context_(limits) {}
 
-  Context context;
-  grpc::Status status;
+  void Start(grpc::Channel& channel, grpc::CompletionQueue& queue, const char* method,
+             const Channel::Message& request, Channel::Message& response, void* tag) {
+    // It lives in the call's arena.
+    auto* reader = grpc::internal::ClientAsyncResponseReaderHelper::Create<Channel::Message>(
+        &channel, &queue, RpcMethod(method, RpcMethod::NORMAL_RPC), context_.get(), request);
+    reader->StartCall();
+    reader->Finish(&response, &status_, tag);
+  }
+
+  // `ok` is what the queue said.
+  absl::Status Outcome(bool ok, std::string_view address) const {
+    if (ok || !status_.ok()) return Translate(status_, address);
+    return absl::InternalError(absl::StrCat("cannot parse the answer from ", address));
+  }
+
+ private:
+  Context context_;
+  grpc::Status status_;
+};
+
+struct StartedCall : QueuedCall {
+  using QueuedCall::QueuedCall;
+
   std::string address;
   absl::AnyInvocable<void(absl::Status)> done;
 };
@@ -116,7 +150,7 @@ void CompleteCalls(grpc::CompletionQueue* queue) {
   while (queue->Next(&tag, &ok)) {
     std::unique_ptr<StartedCall> call(static_cast<StartedCall*>(tag));
     auto done = std::move(call->done);
-    absl::Status status = Translate(call->status, call->address);
+    absl::Status status = call->Outcome(ok, call->address);
     call.reset();
     done(std::move(status));
   }
@@ -134,14 +168,59 @@ grpc::CompletionQueue* CompletionQueue() {
 
 }  // namespace
 
+// Serves a blocking call that starts while no other is in flight. Calls beside it sleep, so a
+// client never polls on more than one core.
+class Channel::Poller {
+ public:
+  explicit Poller(absl::Duration window) : spinner_(absl::ToChronoMicroseconds(window)) {}
+
+  // Returns whether the caller is alone, and so may use the rest until it leaves.
+  bool Enter() { return calls_.fetch_add(1) == 0; }
+  void Leave() { calls_.fetch_sub(1); }
+
+  grpc::CompletionQueue& queue() { return queue_; }
+
+  // Waits for the queue's one event, and returns its `ok`.
+  bool Await() {
+    void* tag = nullptr;
+    bool ok = false;
+    const auto poll = [&] {
+      return queue_.AsyncNext(&tag, &ok, gpr_inf_past(GPR_CLOCK_MONOTONIC)) ==
+             grpc::CompletionQueue::GOT_EVENT;
+    };
+    return (spinner_.Spin(poll) || queue_.Next(&tag, &ok)) && ok;
+  }
+
+ private:
+  std::atomic<int> calls_ = 0;
+  grpc::CompletionQueue queue_;
+  Spinner spinner_;
+};
+
 Channel::Channel(std::string address)
     : address_(std::move(address)),
       channel_(grpc::CreateCustomChannel(address_, grpc::InsecureChannelCredentials(),
                                          ArgumentsFor(address_))) {}
 
+Channel Channel::WithSpin(absl::Duration window) const {
+  Channel channel = *this;
+  if (window <= absl::ZeroDuration() || !CallersReadTheSocket()) return channel;
+  channel.poller_ = std::make_shared<Poller>(std::min(window, absl::Seconds(1)));
+  return channel;
+}
+
 absl::Status Channel::Call(const char* method, const Message& request, Message& response,
                            const Limits& limits) const {
   ABSL_RETURN_IF_ERROR(CheckNotOver(limits));
+  const bool alone = poller_ != nullptr && poller_->Enter();
+  const absl::Cleanup leave = [this] {
+    if (poller_ != nullptr) poller_->Leave();
+  };
+  if (alone) {
+    QueuedCall call(limits);
+    call.Start(*channel_, poller_->queue(), method, request, response, &call);
+    return call.Outcome(poller_->Await(), address_);
+  }
   Context context(limits);
   return Translate(
       grpc::internal::BlockingUnaryCall(channel_.get(), RpcMethod(method, RpcMethod::NORMAL_RPC),
@@ -158,12 +237,7 @@ void Channel::Start(const char* method, const Message& request, Message& respons
   auto* call = new StartedCall(limits);
   call->address = address_;
   call->done = std::move(done);
-  // It lives in the call's arena.
-  auto* reader = grpc::internal::ClientAsyncResponseReaderHelper::Create<Message>(
-      channel_.get(), CompletionQueue(), RpcMethod(method, RpcMethod::NORMAL_RPC),
-      call->context.get(), request);
-  reader->StartCall();
-  reader->Finish(&response, &call->status, call);
+  call->Start(*channel_, *CompletionQueue(), method, request, response, call);
 }
 
 absl::Status Channel::WriteStream(const char* method, const Message& request,

@@ -38,6 +38,9 @@ class Channel {
 
   const std::string& address() const { return address_; }
 
+  // A copy on which a Call that is alone polls for its answer for up to `window`, if that pays.
+  Channel WithSpin(absl::Duration window) const;
+
   absl::Status Call(const char* method, const Message& request, Message& response,
                     const Limits& limits) const;
 
@@ -56,8 +59,11 @@ class Channel {
                           absl::FunctionRef<absl::Status()> take, const Limits& limits) const;
 
  private:
+  class Poller;
+
   std::string address_;
   std::shared_ptr<grpc::Channel> channel_;
+  std::shared_ptr<Poller> poller_;
 };
 
 bool OnCompletionThread();

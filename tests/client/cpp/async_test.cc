@@ -43,6 +43,14 @@ TEST_F(ClientTest, ThreadsShareOneClient) {
   }
 }
 
+TEST_F(ClientTest, AnswersAndErrorsAreTheSameWithAnySpin) {
+  for (const absl::Duration spin : {-absl::Seconds(1), absl::ZeroDuration(), absl::Hours(1)}) {
+    const Client client = Connect({.connect_timeout = absl::Minutes(2), .spin = spin});
+    EXPECT_THAT(client.Mm(Ints{1}, Ints{1}), FailsWith(StatusCode::kInvalidArgument, "Mm"));
+    EXPECT_THAT(Elements<int64_t>(client.Flip(Ints{1, 2})), ElementsAre(2, 1));
+  }
+}
+
 TEST_F(ClientTest, AsyncCallsStreamToo) {
   Future<Value> large_operand = client_.GatherAsync(Count(kLarge), 0, Ints{kLarge - 1});
   Future<Value> large_result = client_.BincountAsync(Ints{kLarge});

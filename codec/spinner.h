@@ -1,15 +1,15 @@
-#ifndef TENSORD_SERVER_RPC_SPINNER_H_
-#define TENSORD_SERVER_RPC_SPINNER_H_
+#ifndef TENSORD_CODEC_SPINNER_H_
+#define TENSORD_CODEC_SPINNER_H_
 
 #include <algorithm>
 #include <chrono>
 
 namespace tensord {
 
-// Polls briefly for the next call before an RPC thread sleeps. Waking a core, and running on its
-// cold caches, takes several times as long as a small op, and a caller in a loop is back within
-// microseconds. When polling finds nothing it is tried ever more rarely, so callers that are far
-// away or few cost almost no CPU. Not thread-safe.
+// Polls briefly for the next call, or for an answer, before a thread sleeps. Waking a core, and
+// running on its cold caches, takes several times as long as a small op. When polling finds nothing
+// it is tried ever more rarely, so peers that are far away or slow cost almost no CPU. Not
+// thread-safe.
 class Spinner {
  public:
   explicit Spinner(std::chrono::microseconds window) : window_(window) {}
@@ -45,4 +45,4 @@ class Spinner {
 
 }  // namespace tensord
 
-#endif  // TENSORD_SERVER_RPC_SPINNER_H_
+#endif  // TENSORD_CODEC_SPINNER_H_
