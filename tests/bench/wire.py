@@ -28,6 +28,8 @@ PEERS = {
 }
 ROWS = {"small": "small op", "bulk": "bulk", "loaded": "p99 beside a long product"}
 SECONDS_PER_TURN = {"small": 0.1, "bulk": 0.2}
+# The chunked floors receive while they send, which no op can. This one is shown, but not judged by.
+HELD_FLOOR = "Floor, Python, 1 MiB chunks, send then receive"
 
 
 class NativeClient(Process):
@@ -78,6 +80,7 @@ def _start_contenders(stack: contextlib.ExitStack, server: Server, peers: list) 
         Contender(_ours("Python"), python("Tensord", server.address), server),
         Contender(_floor("Python"), python("Echo", echo.address), echo),
         Contender(_floor("Python", True), python("ChunkedEcho", echo.address), echo, ("bulk",)),
+        Contender(HELD_FLOOR, python("HeldEcho", echo.address), echo, ("bulk",)),
     ]
     for title, prefix, _ in peers:
         progress(f"starting {title}")
@@ -147,6 +150,9 @@ def _target_rows(small: dict, bulk: dict, p99: float | None) -> list[list[str]]:
         ratio = min(bulk[_floor("Python")], bulk[_floor("Python", True)]) / bulk[_ours("Python")]
         title = "Bulk rate from Python, of the better floor"
         rows.append(_ratio_row(title, ratio, verdicts.BULK_OF_FLOOR))
+        ratio = bulk[HELD_FLOOR] / bulk[_ours("Python")]
+        title = "Bulk rate from Python, of the send-then-receive floor"
+        rows.append([title, f"{figure(ratio)}x", "none", ""])
     if p99 is not None:
         title, target = "Small op from C++ beside a long product, p99", verdicts.LOADED_P99_SECONDS
         cells = [f"{p99 * 1e6:.0f} µs", f"at most {target * 1e6:.0f} µs"]

@@ -76,9 +76,11 @@ class EchoClient(Client):
 
 
 class ChunkedEchoClient(EchoClient):
+    path = "/Echo/Stream"
+
     def __init__(self, address):
         super().__init__(address)
-        stream = self._channel.stream_stream("/Echo/Stream")
+        stream = self._channel.stream_stream(self.path)
         self.flip = lambda chunks: stream(iter(chunks))
 
     def load(self, x):
@@ -91,6 +93,12 @@ class ChunkedEchoClient(EchoClient):
     def sample(self, seconds):
         # Drops each chunk as it arrives, so that the floor touches no fresh memory.
         return sample(lambda: collections.deque(self.flip(self._operand), maxlen=0), seconds)
+
+
+class HeldEchoClient(ChunkedEchoClient):
+    """Its chunks come back only after the last was sent."""
+
+    path = "/Echo/Hold"
 
 
 class GrpcioServer(Server):

@@ -1,5 +1,6 @@
 // The floor of the wire table: a gRPC server that sends back each message's bytes, on one
 // completion-queue thread. "/Echo/Unary" ends after one message; any other method is a stream.
+// "/Echo/Hold" sends nothing back until the client's last message.
 
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/security/server_credentials.h>
@@ -7,6 +8,7 @@
 
 #include <cstdio>
 #include <memory>
+#include <queue>
 
 #include "tests/bench/native/tuning.h"
 
@@ -31,7 +33,10 @@ class EchoCall {
         stream_.Read(&message_, this);
         return;
       case State::kReading:
-        Reply(ok);
+        context_.method() == "/Echo/Hold" ? Hold(ok) : Reply(ok);
+        return;
+      case State::kReturning:
+        ReturnHeld();
         return;
       case State::kFinishing:
         delete this;
@@ -39,7 +44,7 @@ class EchoCall {
   }
 
  private:
-  enum class State { kAccepting, kReading, kWriting, kFinishing };
+  enum class State { kAccepting, kReading, kWriting, kReturning, kFinishing };
 
   void Reply(bool has_message) {
     state_ = State::kFinishing;
@@ -53,11 +58,32 @@ class EchoCall {
     }
   }
 
+  // Answers only once the last message has come, as an op must.
+  void Hold(bool has_message) {
+    if (!has_message) {
+      ReturnHeld();
+      return;
+    }
+    held_.emplace().Swap(&message_);
+    stream_.Read(&message_, this);
+  }
+
+  void ReturnHeld() {
+    if (held_.empty()) {
+      Reply(/*has_message=*/false);
+      return;
+    }
+    state_ = State::kReturning;
+    stream_.Write(held_.front(), this);
+    held_.pop();
+  }
+
   grpc::AsyncGenericService& service_;
   grpc::ServerCompletionQueue& queue_;
   grpc::GenericServerContext context_;
   grpc::GenericServerAsyncReaderWriter stream_{&context_};
   grpc::ByteBuffer message_;
+  std::queue<grpc::ByteBuffer> held_;
   State state_ = State::kAccepting;
 };
 
