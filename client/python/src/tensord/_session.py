@@ -58,7 +58,7 @@ class Session:
         return SCHEMA.message(method.output_type.name).FromString(response)
 
     def allocate(self, handle: str | None, call: Callable[..., T], *arguments: Any) -> T:
-        """Runs a call that takes memory on the server, and that may create `handle` (or a prefix)."""
+        """Runs a call that takes memory on the server, and may use `handle`, whole or a prefix."""
         releases = self.keeper.releases
         try:
             try:
