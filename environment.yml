@@ -26,4 +26,5 @@ dependencies:
   - grpcurl >=1.9
   - buf >=1.50,<2
   - clang-tools 22.*
+  - clang-22  # the built-in headers that clang-tidy needs
   - clang-format 22.*

@@ -12,8 +12,9 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 
 # The prebuilt Abseil and gRPC link only with NDEBUG.
 add_compile_definitions(NDEBUG)
+# g++ sees uninitialized reads in every move of an absl::InlinedVector.
 add_compile_options(
-  -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi
+  -Wall -Wextra -Wno-maybe-uninitialized -Wno-missing-field-initializers -Wno-psabi
   -fvisibility-inlines-hidden -fno-semantic-interposition)
 add_link_options(LINKER:--as-needed)
 
