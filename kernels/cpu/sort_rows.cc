@@ -56,7 +56,8 @@ absl::StatusOr<Dense> SortWords(const Context& context, const Dense& words, Word
   primitive::Partition partition = {words, {buckets, kBlockSize, before}};
   ABSL_RETURN_IF_ERROR(Run(context, partition.counted));
   int64_t start = 0;
-  for (int64_t size : before.Selected(0, blocks).span<int64_t>()) {
+  const Dense totals = before.Selected(0, blocks);
+  for (int64_t size : totals.span<int64_t>()) {
     partition.outs.push_back(sorted.Sliced(0, std::exchange(start, start + size), size));
   }
   ABSL_RETURN_IF_ERROR(Run(context, partition));
