@@ -115,8 +115,10 @@ absl::Status CountDirectly(const Context& context, int64_t size, const Dense& co
   return context.ForEachPiece(CeilDiv(size, kPieceSize), 1, [&](int64_t piece, int /*worker*/) {
     count_range(piece * kPieceSize, std::min(size, (piece + 1) * kPieceSize),
                 [bins, totals](const int64_t* values, int64_t count, Lookahead /*next*/) {
-                  for (int64_t value : std::span(values, count)) {
-                    if (value < bins) ++totals[value];
+                  constexpr int64_t kAhead = 32;
+                  for (int64_t i = 0; i < count; ++i) {
+                    if (i + kAhead < count) __builtin_prefetch(totals + values[i + kAhead]);
+                    if (values[i] < bins) ++totals[values[i]];
                   }
                 });
   });
