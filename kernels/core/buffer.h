@@ -9,6 +9,7 @@
 
 namespace tensord {
 
+class DeviceMemory;
 class MemoryPool;
 
 // Bytes that tensors share. A plan makes buffers without memory, and MemoryPool::Bind gives them
@@ -32,6 +33,8 @@ class Buffer {
 
   std::byte* data() const { return data_; }
   int64_t size() const { return size_; }
+  // Where `data` points; null for the host.
+  DeviceMemory* device() const { return device_; }
 
   // Thread-safe. Whoever overwrites bytes that a kernel may have read sets it to null.
   std::shared_ptr<const Memo> memo() const {
@@ -45,11 +48,13 @@ class Buffer {
 
  private:
   friend class MemoryPool;
+  friend class Workspace;
 
   std::byte* data_ = nullptr;
   int64_t size_;
   int64_t capacity_ = 0;
   MemoryPool* pool_ = nullptr;
+  DeviceMemory* device_ = nullptr;
   std::shared_ptr<const void> owner_;
   mutable std::mutex memo_mutex_;
   std::shared_ptr<const Memo> memo_;

@@ -26,6 +26,8 @@ constexpr auto kReasons = std::to_array<ReasonRow>({
     {"HANDLE_IN_USE", absl::StatusCode::kAlreadyExists},
     {"VERSION_MISMATCH", absl::StatusCode::kAborted},
     {"NO_SUCH_DEVICE", absl::StatusCode::kFailedPrecondition},
+    {"DEVICE_LOST", absl::StatusCode::kFailedPrecondition},
+    {"DEVICE_ERROR", absl::StatusCode::kInternal},
     {"TOO_LARGE", absl::StatusCode::kResourceExhausted},
     {"MEMORY_FULL", absl::StatusCode::kResourceExhausted},
     {"RESULT_NOT_INLINE", absl::StatusCode::kResourceExhausted},
@@ -43,6 +45,8 @@ absl::Status MakeError(Reason reason, std::string_view message) {
   SetReason(status, ReasonName(reason));
   return status;
 }
+
+absl::Status CallCancelled() { return Error(Reason::kCancelled, "the call was cancelled"); }
 
 std::string ReasonOf(const absl::Status& status) {
   return std::string(status.GetPayload(kReasonPayload).value_or(absl::Cord()));

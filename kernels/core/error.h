@@ -21,6 +21,8 @@ enum class Reason : uint8_t {
   kHandleInUse,       // ALREADY_EXISTS
   kVersionMismatch,   // ABORTED
   kNoSuchDevice,      // FAILED_PRECONDITION
+  kDeviceLost,        // FAILED_PRECONDITION: it has failed, and its tensors are gone.
+  kDeviceError,       // INTERNAL: it failed this call alone.
   kTooLarge,          // RESOURCE_EXHAUSTED: can never fit.
   kMemoryFull,        // RESOURCE_EXHAUSTED: fits once something else is freed.
   kResultNotInline,   // RESOURCE_EXHAUSTED: over max_inline_bytes.
@@ -37,6 +39,8 @@ template <typename... Parts>
 absl::Status Error(Reason reason, const Parts&... parts) {
   return MakeError(reason, absl::StrCat(parts...));
 }
+
+absl::Status CallCancelled();
 
 // The name of the status's reason; empty when it has none.
 std::string ReasonOf(const absl::Status& status);

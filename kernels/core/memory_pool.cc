@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <iterator>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "kernels/core/error.h"
@@ -25,12 +26,6 @@ constexpr int64_t kSmallestMapped = int64_t{128} << 10;
 #endif
 
 bool IsMapped(int64_t capacity) { return capacity >= kSmallestMapped; }
-
-int64_t CapacityFor(int64_t size) {
-  static const int64_t kPage = sysconf(_SC_PAGESIZE);
-  const int64_t aligned = RoundUp(std::max<int64_t>(size, 1), kAlignment);
-  return IsMapped(aligned) ? RoundUp(aligned, kPage) : aligned;
-}
 
 std::byte* AllocateFromSystem(int64_t capacity) {
   if (!IsMapped(capacity)) return static_cast<std::byte*>(std::aligned_alloc(kAlignment, capacity));
@@ -62,7 +57,8 @@ Buffer::~Buffer() {
   if (pool_ != nullptr) pool_->Release(*this);
 }
 
-MemoryPool::MemoryPool(Options options) : options_(options) {}
+MemoryPool::MemoryPool(Options options, DeviceMemory* device)
+    : options_(options), device_(device) {}
 
 MemoryPool::~MemoryPool() { Trim({}); }
 
@@ -71,48 +67,88 @@ MemoryPool& MemoryPool::Unlimited() {
   return *kPool;
 }
 
+int64_t MemoryPool::Footprint(int64_t bytes) const {
+  static const int64_t kPage = sysconf(_SC_PAGESIZE);
+  if (bytes > kMaxInt64 / 2) return kMaxInt64;
+  bytes = std::max<int64_t>(bytes, 1);
+  if (device_ != nullptr) return RoundUp(bytes, DeviceMemory::kAlignment);
+  const int64_t aligned = RoundUp(bytes, kAlignment);
+  return IsMapped(aligned) ? RoundUp(aligned, kPage) : aligned;
+}
+
 absl::Status MemoryPool::CheckCouldFit(int64_t bytes) const {
   if (bytes <= std::min(options_.limit, kMaxInt64 / 2)) return absl::OkStatus();
   return Error(Reason::kTooLarge, "needs ", FormatBytes(bytes),
                " of memory, which can never fit the limit of ", FormatBytes(options_.limit),
-               "; use smaller tensors, or raise the server's --memory-limit");
+               device_ == nullptr
+                   ? "; use smaller tensors, or raise the server's --memory-limit"
+                   : absl::StrCat(" on ", device_->name(), "; use smaller tensors, or the CPU"));
 }
 
-absl::Status MemoryPool::Bind(Buffer& buffer) {
-  ABSL_RETURN_IF_ERROR(CheckCouldFit(buffer.size()));
-  const int64_t capacity = CapacityFor(buffer.size());
-  if (!IsMapped(capacity) || !TakeFreeBlock(buffer, capacity)) {
-    ABSL_RETURN_IF_ERROR(Reserve(capacity));
-    buffer.data_ = AllocateFromSystem(capacity);
-    buffer.capacity_ = capacity;
+absl::Status MemoryPool::Bind(std::span<const std::shared_ptr<Buffer>> buffers) {
+  int64_t total = 0;
+  for (const auto& buffer : buffers) total = SaturatingAdd(total, Footprint(buffer->size()));
+  ABSL_RETURN_IF_ERROR(CheckCouldFit(total));
+  FreeList evicted;
+  {
+    const std::scoped_lock lock(mutex_);
+    ABSL_RETURN_IF_ERROR(CheckRoom(total));
+    int64_t spare = options_.limit - stats_.used - total;
+    total = 0;
+    for (const auto& buffer : buffers) {
+      buffer->pool_ = this;
+      buffer->device_ = device_;
+      buffer->capacity_ = Footprint(buffer->size());
+      if (IsKept(buffer->capacity_)) TakeFreeBlock(*buffer, spare);
+      total += buffer->capacity_;
+    }
+    Use(total, evicted);
   }
-  if (buffer.data_ == nullptr) {
-    Release(buffer);
-    return Error(Reason::kMemoryFull, "the system refused ", FormatBytes(capacity), " of memory");
+  Unmap(evicted);
+  absl::Status status;
+  for (const auto& buffer : buffers) {
+    if (buffer->data_ == nullptr) status = AllocateFresh(*buffer);
+    if (!status.ok()) break;
+    if (options_.poison && device_ == nullptr) std::memset(buffer->data_, 0xA5, buffer->size());
   }
-  buffer.pool_ = this;
-  if (options_.poison) std::memset(buffer.data_, 0xA5, buffer.size());
-  return absl::OkStatus();
+  if (status.ok()) return status;
+  for (const auto& buffer : buffers) Release(*buffer);
+  return status;
 }
 
 absl::StatusOr<std::shared_ptr<Buffer>> MemoryPool::Allocate(int64_t bytes) {
   auto buffer = std::make_shared<Buffer>(bytes);
-  ABSL_RETURN_IF_ERROR(Bind(*buffer));
+  ABSL_RETURN_IF_ERROR(Bind({&buffer, 1}));
   return buffer;
 }
 
 absl::StatusOr<std::shared_ptr<Buffer>> MemoryPool::Charge(int64_t bytes) {
-  ABSL_RETURN_IF_ERROR(Reserve(bytes));
+  ABSL_RETURN_IF_ERROR(CheckCouldFit(bytes));
   auto charge = std::make_shared<Buffer>(0);
+  FreeList evicted;
+  {
+    const std::scoped_lock lock(mutex_);
+    ABSL_RETURN_IF_ERROR(CheckRoom(bytes));
+    Use(bytes, evicted);
+  }
+  Unmap(evicted);
   charge->capacity_ = bytes;
   charge->pool_ = this;
   return charge;
 }
 
-bool MemoryPool::TakeFreeBlock(Buffer& buffer, int64_t capacity) {
-  const std::scoped_lock lock(mutex_);
+absl::Status MemoryPool::CheckRoom(int64_t bytes) const {
+  if (bytes <= options_.limit - stats_.used) return absl::OkStatus();
+  return Error(Reason::kMemoryFull, "needs ", FormatBytes(bytes), " more memory, but ",
+               FormatBytes(stats_.used), " of the limit of ", FormatBytes(options_.limit),
+               " is in use");
+}
+
+// A block may be a little larger than the buffer, by no more than `spare`.
+void MemoryPool::TakeFreeBlock(Buffer& buffer, int64_t& spare) {
+  const int64_t capacity = buffer.capacity_;
   auto fit = by_capacity_.lower_bound(capacity);
-  if (fit == by_capacity_.end() || fit->first > capacity + capacity / 8) return false;
+  if (fit == by_capacity_.end() || fit->first - capacity > std::min(capacity / 8, spare)) return;
   // Of equal blocks, the one freed last is the likeliest to be in cache, and lets the others age.
   fit = std::prev(by_capacity_.upper_bound(fit->first));
   buffer.data_ = fit->second->data;
@@ -120,29 +156,16 @@ bool MemoryPool::TakeFreeBlock(Buffer& buffer, int64_t capacity) {
   by_age_.erase(fit->second);
   by_capacity_.erase(fit);
   stats_.pooled -= buffer.capacity_;
-  stats_.used += buffer.capacity_;
-  stats_.peak_used = std::max(stats_.peak_used, stats_.used);
-  return true;
+  spare -= buffer.capacity_ - capacity;
 }
 
-absl::Status MemoryPool::Reserve(int64_t bytes) {
-  ABSL_RETURN_IF_ERROR(CheckCouldFit(bytes));
-  FreeList evicted;
-  {
-    const std::scoped_lock lock(mutex_);
-    if (bytes > options_.limit - stats_.used) {
-      return Error(Reason::kMemoryFull, "needs ", FormatBytes(bytes), " more memory, but ",
-                   FormatBytes(stats_.used), " of the limit of ", FormatBytes(options_.limit),
-                   " is in use");
-    }
-    stats_.used += bytes;
-    stats_.peak_used = std::max(stats_.peak_used, stats_.used);
-    // Calls of ever-changing sizes must not pile up blocks until the limit is reached.
-    const int64_t most_pooled = std::min(options_.limit - stats_.used, 2 * stats_.peak_used);
-    while (stats_.pooled > most_pooled) EvictOldest(evicted);
-  }
-  for (const FreeBlock& block : evicted) FreeToSystem(block.data, block.capacity);
-  return absl::OkStatus();
+void MemoryPool::Use(int64_t bytes, FreeList& evicted) {
+  stats_.used += bytes;
+  stats_.peak_used = std::max(stats_.peak_used, stats_.used);
+  // Calls of ever-changing sizes must not pile up blocks until the limit is reached.
+  const int64_t most_pooled =
+      std::min(options_.limit - stats_.used, SaturatingMul(2, stats_.peak_used));
+  while (stats_.pooled > most_pooled) EvictOldest(evicted);
 }
 
 void MemoryPool::EvictOldest(FreeList& evicted) {
@@ -152,31 +175,63 @@ void MemoryPool::EvictOldest(FreeList& evicted) {
   evicted.splice(evicted.end(), by_age_, by_age_.begin());
 }
 
+bool MemoryPool::IsKept(int64_t capacity) const {
+  return options_.reuse && device_ == nullptr && IsMapped(capacity);
+}
+
+absl::Status MemoryPool::AllocateFresh(Buffer& buffer) {
+  if (device_ != nullptr) {
+    ABSL_ASSIGN_OR_RETURN(buffer.data_, device_->Allocate(buffer.capacity_));
+    return absl::OkStatus();
+  }
+  buffer.data_ = AllocateFromSystem(buffer.capacity_);
+  if (buffer.data_ != nullptr) return absl::OkStatus();
+  return Error(Reason::kMemoryFull, "the system refused ", FormatBytes(buffer.capacity_),
+               " of memory");
+}
+
+void MemoryPool::Unmap(const FreeList& blocks) {
+  for (const FreeBlock& block : blocks) FreeToSystem(block.data, block.capacity);
+}
+
 void MemoryPool::Release(Buffer& buffer) {
-  const int64_t capacity = buffer.capacity_;
-  const bool keep = options_.reuse && buffer.data_ != nullptr && IsMapped(capacity);
-  if (!keep && buffer.data_ != nullptr) FreeToSystem(buffer.data_, capacity);
-  const std::scoped_lock lock(mutex_);
-  stats_.used -= capacity;
-  if (!keep) return;
-  stats_.pooled += capacity;
-  by_age_.push_back({buffer.data_, capacity, std::chrono::steady_clock::now()});
-  by_capacity_.emplace(capacity, std::prev(by_age_.end()));
+  std::byte* const data = std::exchange(buffer.data_, nullptr);
+  const int64_t capacity = std::exchange(buffer.capacity_, 0);
+  buffer.pool_ = nullptr;
+  const bool keep = data != nullptr && IsKept(capacity);
+  if (data != nullptr && !keep) {
+    device_ != nullptr ? device_->Free(data, capacity) : FreeToSystem(data, capacity);
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    stats_.used -= capacity;
+    if (device_ != nullptr) device_freed_at_ = std::chrono::steady_clock::now();
+    if (keep) {
+      stats_.pooled += capacity;
+      by_age_.push_back({data, capacity, std::chrono::steady_clock::now()});
+      by_capacity_.emplace(capacity, std::prev(by_age_.end()));
+    }
+  }
+  if (on_release_) on_release_();
 }
 
 void MemoryPool::Trim(std::chrono::steady_clock::duration age) {
   FreeList evicted;
+  bool device_idle = false;
   {
     const std::scoped_lock lock(mutex_);
     const auto cutoff = std::chrono::steady_clock::now() - age;
     while (!by_age_.empty() && by_age_.front().freed_at <= cutoff) EvictOldest(evicted);
+    device_idle = device_ != nullptr && device_freed_at_ <= cutoff;
   }
-  for (const FreeBlock& block : evicted) FreeToSystem(block.data, block.capacity);
+  Unmap(evicted);
+  if (device_idle) device_->Trim();
 }
 
 MemoryPool::Stats MemoryPool::stats() const {
+  const int64_t device_pooled = device_ == nullptr ? 0 : device_->pooled_bytes();
   const std::scoped_lock lock(mutex_);
-  return stats_;
+  return {stats_.used, stats_.pooled + device_pooled, stats_.peak_used};
 }
 
 }  // namespace tensord

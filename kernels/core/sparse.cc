@@ -150,4 +150,12 @@ void Sparse::CacheCanonical(Sparse canonical) const {
   if (!cache_->canonical) cache_->canonical = std::move(canonical);
 }
 
+bool Sparse::DropCache() const {
+  if (cache_ == nullptr) return false;
+  std::optional<Sparse> dropped;
+  const std::scoped_lock lock(cache_->mutex);
+  dropped.swap(cache_->canonical);
+  return dropped.has_value();
+}
+
 }  // namespace tensord

@@ -49,6 +49,8 @@ class Sparse {
   // The canonical form of a tensor that is not canonical, shared among its copies. Thread-safe.
   std::optional<Sparse> cached_canonical() const;
   void CacheCanonical(Sparse canonical) const;
+  // Of any tensor. Tells whether there was something to drop.
+  bool DropCache() const;
 
  private:
   struct Cache;

@@ -59,7 +59,7 @@ absl::Status Context::ForEachPiece(int64_t pieces, int workers,
       }
     });
   }
-  return cancelled() ? Error(Reason::kCancelled, "the call was cancelled") : absl::OkStatus();
+  return cancelled() ? CallCancelled() : absl::OkStatus();
 }
 
 absl::Status Context::ForEachRange(int64_t count, int64_t work_per_item,

@@ -40,17 +40,19 @@ class CpuBackend final : public Backend {
   const Description& description() const override { return description_; }
   MemoryPool& pool() override { return pool_; }
 
-  absl::Status Enqueue(const Primitive& step, const Cancellation& cancellation) override {
-    const cpu::Context context(pool_, options_, cancellation);
+  int64_t ScratchBytes(const Primitive& /*step*/) const override { return 0; }
+
+  int64_t EstimateNanoseconds(const Primitive& step) const override {
+    const int64_t cost = EstimateCost(step);
+    return cost / std::clamp<int64_t>(cost / options_.grain, 1, options_.threads);
+  }
+
+  absl::Status Enqueue(const Primitive& step, const StepContext& step_context) override {
+    const cpu::Context context(pool_, options_, step_context.cancellation);
     return std::visit([&](const auto& primitive) { return cpu::Run(context, primitive); }, step);
   }
 
   absl::Status Synchronize() override { return absl::OkStatus(); }
-
-  absl::Status Read(const Dense& tensor, std::span<std::byte> host) override {
-    std::copy_n(tensor.bytes(), host.size(), host.begin());
-    return absl::OkStatus();
-  }
 
  private:
   MemoryPool& pool_;

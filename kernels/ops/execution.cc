@@ -23,6 +23,23 @@ Buffer* OverwritableBuffer(const Op& op, std::span<const Argument> arguments) {
   return std::ranges::count(arguments, buffer, buffer_of) == 1 ? buffer : nullptr;
 }
 
+// Calls `visit` with each operand that is a tensor, both as it is held and as a Tensor.
+template <typename Arguments, typename Visitor>
+void VisitTensors(Arguments& arguments, const Visitor& visit) {
+  const auto visit_operand = [&](auto& operand) {
+    if (const auto* dense = std::get_if<Dense>(&operand))
+      visit(operand, Tensor(*dense));
+    else if (const auto* sparse = std::get_if<Sparse>(&operand))
+      visit(operand, Tensor(*sparse));
+  };
+  for (auto& argument : arguments) {
+    if (auto* one = std::get_if<Operand>(&argument)) visit_operand(*one);
+    if (auto* list = std::get_if<std::vector<Operand>>(&argument)) {
+      std::ranges::for_each(*list, visit_operand);
+    }
+  }
+}
+
 absl::Status CheckRanks(const std::vector<Tensor>& outputs) {
   for (const Tensor& output : outputs) {
     if (ShapeOf(output).size() <= kMaxRank) continue;
@@ -34,9 +51,9 @@ absl::Status CheckRanks(const std::vector<Tensor>& outputs) {
 
 }  // namespace
 
-Execution::Execution(const Op& op, std::vector<Argument> arguments, bool may_overwrite)
-    : op_(op), arguments_(std::move(arguments)) {
-  if (may_overwrite) plan_.overwritable = OverwritableBuffer(op_, arguments_);
+Execution::Execution(const Op& op, std::vector<Argument> arguments, ExecutionOptions options)
+    : op_(op), options_(options), arguments_(std::move(arguments)) {
+  if (options_.may_overwrite) plan_.overwritable = OverwritableBuffer(op_, arguments_);
   plan_.steps.reserve(2);
 }
 
@@ -61,46 +78,117 @@ absl::Status Execution::Plan() {
   return WithContext(op_.name, CheckRanks(outputs_));
 }
 
+void Execution::ForEachOperand(absl::FunctionRef<void(const Tensor&)> visit) const {
+  VisitTensors(arguments_, [&](const Operand&, const Tensor& tensor) { visit(tensor); });
+}
+
+absl::Status Execution::PlaceOn(Backend& backend) {
+  VisitTensors(arguments_, [&](Operand& operand, const Tensor& tensor) {
+    if (DeviceOf(tensor) == backend.pool().device()) return;
+    if (transfer_ == nullptr) transfer_ = std::make_unique<Transfer>();
+    operand = ToOperand(transfer_->Add(tensor));
+  });
+  if (transfer_ == nullptr) return absl::OkStatus();
+  // The plan refers to the operands where they were.
+  plan_ = {};
+  if (options_.may_overwrite) plan_.overwritable = OverwritableBuffer(op_, arguments_);
+  return Plan();
+}
+
 int64_t Execution::cost() const {
+  int64_t cost = 0;
   // Fresh memory faults in at about 4 bytes a nanosecond.
-  int64_t cost = memory_bytes() / 4;
+  for (const auto& buffer : plan_.unbound()) cost = SaturatingAdd(cost, buffer->size() / 4);
   for (const auto& step : plan_.steps) cost = SaturatingAdd(cost, EstimateCost(step.primitive));
   return cost;
 }
 
-int64_t Execution::memory_bytes() const {
-  int64_t bytes = 0;
-  for (size_t i = plan_.bound_buffers; i < plan_.buffers.size(); ++i) {
-    bytes = SaturatingAdd(bytes, plan_.buffers[i]->size());
+int64_t Execution::EstimateNanoseconds(const Backend& backend) const {
+  int64_t total = 0;
+  for (const auto& step : plan_.steps) {
+    total = SaturatingAdd(total, backend.EstimateNanoseconds(step.primitive));
   }
-  return bytes;
+  return total;
+}
+
+int64_t Execution::ScratchBytes(const Backend& backend) const {
+  int64_t most = 0;
+  for (const auto& step : plan_.steps) most = std::max(most, backend.ScratchBytes(step.primitive));
+  return most;
+}
+
+int64_t Execution::MemoryNeeded(Backend& backend) const {
+  const MemoryPool& pool = backend.pool();
+  int64_t bytes = 0;
+  const auto add = [&](const std::shared_ptr<Buffer>& buffer) {
+    bytes = SaturatingAdd(bytes, pool.Footprint(buffer->size()));
+  };
+  std::ranges::for_each(plan_.unbound(), add);
+  if (transfer_ != nullptr) std::ranges::for_each(transfer_->buffers(), add);
+  // Back ends need not size the scratch of tensors that no machine could hold.
+  if (!pool.CheckCouldFit(bytes).ok()) return bytes;
+  const int64_t scratch = ScratchBytes(backend);
+  return scratch == 0 ? bytes : SaturatingAdd(bytes, pool.Footprint(scratch));
+}
+
+absl::Status Execution::Reserve(Backend& backend) {
+  absl::InlinedVector<std::shared_ptr<Buffer>, 8> buffers(plan_.unbound().begin(),
+                                                          plan_.unbound().end());
+  if (transfer_ != nullptr) {
+    buffers.insert(buffers.end(), transfer_->buffers().begin(), transfer_->buffers().end());
+  }
+  int64_t bytes = 0;
+  for (const auto& buffer : buffers) bytes = SaturatingAdd(bytes, buffer->size());
+  ABSL_RETURN_IF_ERROR(WithContext(op_.name, backend.pool().CheckCouldFit(bytes)));
+  const int64_t scratch = ScratchBytes(backend);
+  if (scratch > 0) buffers.push_back(std::make_shared<Buffer>(scratch));
+  ABSL_RETURN_IF_ERROR(WithContext(op_.name, backend.pool().Bind(buffers)));
+  if (scratch > 0) scratch_ = buffers.back();
+  reserved_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status Execution::CopyOperands(const Cancellation& cancellation) {
+  const std::unique_ptr<Transfer> transfer = std::move(transfer_);
+  return transfer ? WithContext(op_.name, transfer->Run(cancellation)) : absl::OkStatus();
 }
 
 absl::Status Execution::Run(Backend& backend, const Cancellation& cancellation) {
+  if (!reserved_) {
+    ABSL_RETURN_IF_ERROR(Reserve(backend));
+  }
+  reserved_ = false;
+  ABSL_RETURN_IF_ERROR(CopyOperands(cancellation));
   return WithContext(op_.name, RunStage(backend, cancellation));
 }
 
+absl::Status Execution::EnqueueSteps(Backend& backend, const Cancellation& cancellation,
+                                     Workspace& workspace) {
+  for (auto& queued : plan_.steps) {
+    const Plan::Step step = std::move(queued);
+    if (cancellation.cancelled()) return CallCancelled();
+    if (step.overwrites_operand) plan_.overwritable->set_memo(nullptr);
+    ABSL_RETURN_IF_ERROR(backend.Enqueue(
+        step.primitive, {step.overwrites_operand ? Cancellation::Never() : cancellation, workspace,
+                         options_.allow_tf32}));
+  }
+  plan_.steps.clear();
+  return absl::OkStatus();
+}
+
 absl::Status Execution::RunStage(Backend& backend, const Cancellation& cancellation) {
-  ABSL_RETURN_IF_ERROR(backend.pool().CheckCouldFit(memory_bytes()));
+  plan_.bound_buffers = plan_.buffers.size();
   if (last_stage_) {
     // No later stage can ask for these, so each buffer now lives only until its last step.
     arguments_.clear();
-    std::fill_n(plan_.buffers.begin(), plan_.bound_buffers, nullptr);
+    plan_.buffers.clear();
+    plan_.bound_buffers = 0;
   }
-  for (; plan_.bound_buffers < plan_.buffers.size(); ++plan_.bound_buffers) {
-    ABSL_RETURN_IF_ERROR(backend.pool().Bind(*plan_.buffers[plan_.bound_buffers]));
-  }
-  if (last_stage_) plan_.buffers.clear();
 
-  for (auto& queued : plan_.steps) {
-    const Plan::Step step = std::move(queued);
-    if (cancellation.cancelled()) return Error(Reason::kCancelled, "the call was cancelled");
-    if (step.overwrites_operand) plan_.overwritable->set_memo(nullptr);
-    ABSL_RETURN_IF_ERROR(backend.Enqueue(
-        step.primitive, step.overwrites_operand ? Cancellation::Never() : cancellation));
-  }
-  plan_.steps.clear();
+  Workspace workspace(backend.pool(), std::move(scratch_));
+  const absl::Status enqueued = EnqueueSteps(backend, cancellation, workspace);
   ABSL_RETURN_IF_ERROR(backend.Synchronize());
+  ABSL_RETURN_IF_ERROR(enqueued);
 
   for (auto& [tensor, canonical] : std::exchange(plan_.canonical_forms, {})) {
     tensor.CacheCanonical(std::move(canonical));
@@ -109,13 +197,16 @@ absl::Status Execution::RunStage(Backend& backend, const Cancellation& cancellat
   if (done_) return absl::OkStatus();
   const Dense awaited = std::exchange(plan_.awaited, {});
   std::vector<int64_t>& measured = plan_.measurements.emplace_back(awaited.size());
-  return backend.Read(awaited, std::as_writable_bytes(std::span(measured)));
+  return ReadBytes(awaited, 0, std::as_writable_bytes(std::span(measured)));
 }
 
 absl::StatusOr<std::vector<Tensor>> Execute(const Op& op, std::vector<Argument> arguments,
                                             Backend& backend, const Cancellation& cancellation,
-                                            bool may_overwrite) {
-  Execution execution(op, std::move(arguments), may_overwrite);
+                                            ExecutionOptions options) {
+  Execution execution(op, std::move(arguments), options);
+  ABSL_RETURN_IF_ERROR(execution.Plan());
+  ABSL_RETURN_IF_ERROR(execution.PlaceOn(backend));
+  ABSL_RETURN_IF_ERROR(execution.Run(backend, cancellation));
   while (!execution.done()) {
     ABSL_RETURN_IF_ERROR(execution.Plan());
     ABSL_RETURN_IF_ERROR(execution.Run(backend, cancellation));

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -31,6 +32,9 @@ struct Plan {
   // The buffers of all stages so far. Those from `bound_buffers` on have no memory yet.
   std::vector<std::shared_ptr<Buffer>> buffers;
   size_t bound_buffers = 0;
+  std::span<const std::shared_ptr<Buffer>> unbound() const {
+    return std::span(buffers).subspan(bound_buffers);
+  }
   // What each earlier stage measured.
   std::vector<std::vector<int64_t>> measurements;
   // What the lowering found in caches, which other calls may fill between stages.

@@ -26,8 +26,6 @@ absl::Status Parse(const absl::Cord& bytes, Call::Message& message) {
 
 }  // namespace
 
-absl::Status CallCancelled() { return Error(Reason::kCancelled, "the call was cancelled"); }
-
 Task<absl::StatusOr<bool>> Call::Read(Message& message) {
   absl::Cord bytes;
   CO_ASSIGN_OR_RETURN(const bool more, co_await ReadBytes(bytes));

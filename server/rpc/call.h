@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "kernels/core/cancellation.h"
+#include "kernels/core/error.h"
 #include "server/rpc/task.h"
 #include "server/runtime.h"
 #include "server/store/claim.h"
@@ -111,8 +112,6 @@ class Call {
   int64_t memory_needed_ = 0;
   Store::Receipt stored_;
 };
-
-absl::Status CallCancelled();
 
 }  // namespace tensord
 

@@ -130,7 +130,8 @@ class OpCall {
   }
 
   Task<> RunStages(const Claim& claim) {
-    Execution execution(binding_.op(), std::move(arguments_.values), claim.may_overwrite());
+    Execution execution(binding_.op(), std::move(arguments_.values),
+                        {.may_overwrite = claim.may_overwrite()});
     int64_t memory = arguments_.inline_bytes;
     std::shared_ptr<Buffer> bookkeeping;
     if (const int64_t bytes = execution.bookkeeping_bytes(); bytes > 0) {
@@ -141,7 +142,7 @@ class OpCall {
     }
     while (!execution.done()) {
       CO_RETURN_IF_ERROR(execution.Plan());
-      memory = SaturatingAdd(memory, execution.memory_bytes());
+      memory = SaturatingAdd(memory, execution.MemoryNeeded(*runtime_.cpu));
       call_.set_memory_needed(memory);
       CO_RETURN_IF_ERROR(runtime_.pool.CheckCouldFit(memory));
       if (const std::vector<Tensor>* planned = execution.planned_outputs()) {

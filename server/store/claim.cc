@@ -113,7 +113,7 @@ bool Claim::TrySettle(Store::Time now) {
     return false;
   }
   RenewLeases(now);
-  status_ = cancelled ? Error(Reason::kCancelled, "the call was cancelled") : CheckEntries();
+  status_ = cancelled ? CallCancelled() : CheckEntries();
   if (!status_.ok()) return true;
   granted_ = true;
   overwrite_ = overwrite_ && IsSoleOwner(writes_[0].entry->tensor);

@@ -10,6 +10,8 @@
 namespace tensord::test {
 namespace {
 
+constexpr ExecutionOptions kInPlace = {.may_overwrite = true};
+
 // Calls a hook before each step that it passes on.
 class WatchedBackend final : public Backend {
  public:
@@ -18,14 +20,15 @@ class WatchedBackend final : public Backend {
 
   const Description& description() const override { return inner_.description(); }
   MemoryPool& pool() override { return inner_.pool(); }
-  absl::Status Enqueue(const Primitive& step, const Cancellation& cancellation) override {
+  int64_t ScratchBytes(const Primitive& step) const override { return inner_.ScratchBytes(step); }
+  int64_t EstimateNanoseconds(const Primitive& step) const override {
+    return inner_.EstimateNanoseconds(step);
+  }
+  absl::Status Enqueue(const Primitive& step, const StepContext& context) override {
     hook_(step);
-    return inner_.Enqueue(step, cancellation);
+    return inner_.Enqueue(step, context);
   }
   absl::Status Synchronize() override { return inner_.Synchronize(); }
-  absl::Status Read(const Dense& tensor, std::span<std::byte> host) override {
-    return inner_.Read(tensor, host);
-  }
 
  private:
   Backend& inner_;
@@ -45,11 +48,11 @@ class Overwriting : public testing::TestWithParam<std::tuple<const char*, DType>
   static DType dtype() { return std::get<1>(GetParam()); }
 
   // Writes 7 and 8 into zeros, so that Scatter and ScatterAdd agree.
-  static std::vector<Argument> Arguments(int64_t first, int64_t second) {
-    return ToArguments(op(), {{"x", Array::Zeros(dtype(), {kSize})},
-                              {"axis", 0},
-                              {"index", Array::Integers({2}, {first, second})},
-                              {"src", Array::Integers({2}, {7, 8}, dtype())}});
+  std::vector<Argument> Arguments(int64_t first, int64_t second) {
+    return machine_.Place(ToArguments(op(), {{"x", Array::Zeros(dtype(), {kSize})},
+                                             {"axis", 0},
+                                             {"index", Array::Integers({2}, {first, second})},
+                                             {"src", Array::Integers({2}, {7, 8}, dtype())}}));
   }
 
   static Array Updated() {
@@ -68,11 +71,15 @@ class Overwriting : public testing::TestWithParam<std::tuple<const char*, DType>
 
 TEST_P(Overwriting, UpdatesInPlaceWithMemoryForTheUpdateAlone) {
   const std::vector<Argument> arguments = Arguments(5, kSize - 1);
-  const auto outputs = Execute(op(), arguments, machine_.backend(), Cancellation::Never(), true);
+  const auto outputs =
+      Execute(op(), arguments, machine_.backend(), Cancellation::Never(), kInPlace);
   ASSERT_EQ(outputs.status(), absl::OkStatus());
   EXPECT_EQ(std::get<Dense>(outputs->front()).bytes(), OperandAt(arguments, 0).bytes());
   EXPECT_EQ(Difference(ToArray(outputs->front()), Updated()), "");
-  EXPECT_LT(machine_.pool().stats().peak_used, kSize / 2);
+  // A device's pool has the peak of earlier tests.
+  if (TestDevice() == nullptr) {
+    EXPECT_LT(machine_.pool().stats().peak_used, kSize / 2);
+  }
 }
 
 TEST_P(Overwriting, NeedsPermission) {
@@ -84,7 +91,8 @@ TEST_P(Overwriting, NeedsPermission) {
 
 TEST_P(Overwriting, ChangesNothingWhenTheLastIndexIsBad) {
   const std::vector<Argument> arguments = Arguments(5, kSize);
-  const auto outputs = Execute(op(), arguments, machine_.backend(), Cancellation::Never(), true);
+  const auto outputs =
+      Execute(op(), arguments, machine_.backend(), Cancellation::Never(), kInPlace);
   EXPECT_EQ(ReasonOf(outputs.status()), "INDEX_OUT_OF_RANGE");
   EXPECT_TRUE(IsUntouched(OperandAt(arguments, 0)));
 }
@@ -95,7 +103,8 @@ TEST_P(Overwriting, ReadsTheOldValuesOfAnOperandThatIsAlsoTheTarget) {
                          {"axis", 0},
                          {"index", Array::Integers({3}, {1, 2, 0})}});
   arguments[3] = arguments[0];
-  const auto outputs = Execute(op(), arguments, machine_.backend(), Cancellation::Never(), true);
+  const auto outputs =
+      Execute(op(), arguments, machine_.backend(), Cancellation::Never(), kInPlace);
   ASSERT_EQ(outputs.status(), absl::OkStatus());
   const auto expected =
       op().name == "Scatter" ? std::vector<int64_t>{4, 1, 2} : std::vector<int64_t>{5, 3, 6};
@@ -112,7 +121,7 @@ TEST_P(Overwriting, IsAllOrNothingWheneverItIsCancelled) {
     WatchedBackend backend(machine_.backend(), [&](const Primitive&) {
       if (seen++ == steps) cancellation.Cancel();
     });
-    if (Execute(op(), arguments, backend, cancellation, true).ok()) {
+    if (Execute(op(), arguments, backend, cancellation, kInPlace).ok()) {
       EXPECT_EQ(Difference(ToArray(OperandAt(arguments, 0)), Updated()), "");
     } else {
       EXPECT_TRUE(IsUntouched(OperandAt(arguments, 0)));
@@ -171,10 +180,15 @@ TEST(Execution, PlansWithoutMemoryAndTellsWhatItWillNeed) {
   Machine machine;
   Execution execution(op, ToArguments(op, {{"a", a}, {"b", a}}));
   ASSERT_EQ(execution.Plan(), absl::OkStatus());
+  ASSERT_EQ(execution.PlaceOn(machine.backend()), absl::OkStatus());
   EXPECT_GT(execution.cost(), 0);
-  EXPECT_EQ(execution.memory_bytes(), 64 * 64 * 4);
+  const int64_t needed = execution.MemoryNeeded(machine.backend());
+  EXPECT_GE(needed, 64 * 64 * 4);
+  EXPECT_EQ(machine.pool().stats().used, 0);
   ASSERT_NE(execution.planned_outputs(), nullptr);
   EXPECT_EQ(ShapeOf(execution.planned_outputs()->front()), a.shape);
+  ASSERT_EQ(execution.Reserve(machine.backend()), absl::OkStatus());
+  EXPECT_EQ(machine.pool().stats().used, needed);
   EXPECT_FALSE(execution.done());
   ASSERT_EQ(execution.Run(machine.backend(), Cancellation::Never()), absl::OkStatus());
   EXPECT_TRUE(execution.done());
@@ -191,7 +205,7 @@ TEST(Execution, SortsASparseTensorOnceAndLeavesItsEntriesAsGiven) {
     WatchedBackend backend(machine.backend(), [&](const Primitive& step) {
       sorts += std::holds_alternative<primitive::SortRows>(step) ? 1 : 0;
     });
-    const std::vector<Argument> arguments = ToArguments(op, {{"a", a}, {"b", b}});
+    const std::vector<Argument> arguments = machine.Place(ToArguments(op, {{"a", a}, {"b", b}}));
     for (int call = 0; call < 2; ++call) {
       EXPECT_EQ(Difference(ToArray(Execute(op, arguments, backend)->front()), b), "");
       EXPECT_EQ(sorts, 1);

@@ -175,6 +175,7 @@ primitive::Gemm SquareOfOnes(int64_t side) {
 }
 
 TEST(Gemm, ServesMoreCallersThanBlasHasBuffers) {
+  if (TestDevice() != nullptr) GTEST_SKIP() << "about the CPU";
   const primitive::Gemm shared = SquareOfOnes(260);
   std::atomic<int> right = 0;
   std::vector<std::jthread> callers(300);
@@ -192,6 +193,7 @@ TEST(Gemm, ServesMoreCallersThanBlasHasBuffers) {
 }
 
 TEST(GemmDeathTest, BlasStartsNoThreads) {
+  if (TestDevice() != nullptr) GTEST_SKIP() << "about the CPU";
   // In a fresh process, which has none of the threads of other tests.
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto threads_after_a_product = [] {

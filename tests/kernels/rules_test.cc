@@ -55,7 +55,8 @@ void Refuses(std::string_view op, const Call& call, Reason reason, std::string_v
   EXPECT_EQ(ReasonOf(status), ReasonName(reason)) << status;
   EXPECT_THAT(std::string(status.message()),
               testing::ContainsRegex(absl::StrCat("^", op, ":.*\\b", word, "\\b")));
-  if (reason == kTooLarge) {
+  // A device's pool has the peak of earlier tests.
+  if (reason == kTooLarge && TestDevice() == nullptr) {
     EXPECT_LT(machine.pool().stats().peak_used, 1 << 20) << "it did work before refusing";
   }
 }

@@ -1,19 +1,29 @@
 #include "tests/kernels/support/machine.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <iostream>
+#include <map>
 #include <numeric>
 
 #include "absl/functional/overload.h"
 #include "absl/strings/str_format.h"
 #include "gtest/gtest.h"
 #include "hwy/targets.h"
+#include "kernels/core/plugin.h"
+#include "kernels/core/transfer.h"
 #include "kernels/ops/execution.h"
 #include "tests/kernels/support/sampler.h"
 
 namespace tensord::test {
 namespace {
+
+constexpr MemoryPool::Options kWatchedMemory = {
+    .limit = int64_t{1} << 30, .reuse = false, .poison = true};
+
+Tensor OnHost(const Tensor& tensor) { return BringTo(MemoryPool::Unlimited(), tensor).value(); }
 
 Dense Place(DType dtype, const Shape& shape, const std::vector<Number>& values, int64_t offset) {
   const int64_t count = std::ssize(values);
@@ -90,6 +100,7 @@ bool SameBytes(const Dense& a, const Dense& b) {
 }
 
 bool SameTensor(const Tensor& a, const Tensor& b) {
+  if (DeviceOf(a) != nullptr || DeviceOf(b) != nullptr) return SameTensor(OnHost(a), OnHost(b));
   if (a.index() != b.index()) return false;
   if (const auto* dense = std::get_if<Dense>(&a)) return SameBytes(*dense, std::get<Dense>(b));
   const auto& x = std::get<Sparse>(a);
@@ -97,6 +108,48 @@ bool SameTensor(const Tensor& a, const Tensor& b) {
   return x.shape() == y.shape() && x.canonical() == y.canonical() &&
          SameBytes(x.row_offsets(), y.row_offsets()) && SameBytes(x.keys(), y.keys()) &&
          SameBytes(x.values(), y.values());
+}
+
+// The tensors of the primitives that have tests of their own.
+std::vector<Dense*> TensorsOf(Primitive& step) {
+  using Tensors = std::vector<Dense*>;
+  const auto list =
+      absl::Overload{[](primitive::Map& p) {
+                       Tensors tensors;
+                       for (Dense& input : p.inputs) tensors.push_back(&input);
+                       for (auto& output : p.outputs) tensors.push_back(&output.tensor);
+                       return tensors;
+                     },
+                     [](primitive::Copy& p) { return Tensors{&p.from, &p.to}; },
+                     [](primitive::Gemm& p) { return Tensors{&p.a, &p.b, &p.out}; },
+                     [](primitive::SparseMatmul& p) {
+                       return Tensors{&p.a.row_offsets, &p.a.keys, &p.a.values, &p.b, &p.out};
+                     },
+                     [](auto&) -> Tensors { std::abort(); }};
+  return std::visit(list, step);
+}
+
+// Moves the step to copies of its buffers in `pool`, and gives the copy of each.
+std::map<Buffer*, Dense> CopyBuffers(Primitive& step, MemoryPool& pool) {
+  std::map<Buffer*, Dense> copies;
+  for (Dense* tensor : TensorsOf(step)) {
+    Buffer& buffer = *tensor->buffer();
+    Dense& copy = copies[&buffer];
+    const Dense whole(tensor->buffer(), DType::kUint8, {buffer.size()});
+    if (!copy) copy = std::get<Dense>(BringTo(pool, whole).value());
+    const int64_t offset = (tensor->bytes() - buffer.data()) / SizeOf(tensor->dtype());
+    *tensor = Dense(copy.buffer(), tensor->dtype(), {})
+                  .Restrided(tensor->shape(), tensor->strides(), offset);
+  }
+  return copies;
+}
+
+Backend* OpenTestDevice(const char* plugin) {
+  FoundDevices found = OpenPlugin(plugin, {.memory = kWatchedMemory});
+  const absl::Status status = found.ok() ? found->front().backend.status() : found.status();
+  if (status.ok()) return found->front().backend->release();
+  std::cerr << plugin << " has no usable device: " << status.message() << "\n";
+  std::_Exit(1);
 }
 
 }  // namespace
@@ -111,6 +164,7 @@ Tensor ToTensor(const Array& array, Placement placement) {
 }
 
 Array ToArray(const Tensor& tensor) {
+  if (DeviceOf(tensor) != nullptr) return ToArray(OnHost(tensor));
   Array array = {DTypeOf(tensor), ShapeOf(tensor)};
   const auto* sparse = std::get_if<Sparse>(&tensor);
   const Dense& values = sparse != nullptr ? sparse->values() : std::get<Dense>(tensor);
@@ -186,7 +240,14 @@ bool SameBits(const std::vector<Tensor>& a, const std::vector<Tensor>& b) {
   return std::ranges::equal(a, b, SameTensor);
 }
 
+Backend* TestDevice() {
+  static const char* const kPlugin = std::getenv("TENSORD_TEST_PLUGIN");
+  static Backend* const kDevice = kPlugin == nullptr ? nullptr : OpenTestDevice(kPlugin);
+  return kDevice;
+}
+
 void ForEachTarget(absl::FunctionRef<void(std::string_view)> run) {
+  if (TestDevice() != nullptr) return run(TestDevice()->description().name);
   static const std::vector<int64_t> kTargets = hwy::SupportedAndGeneratedTargets();
   for (int64_t target : kTargets) {
     hwy::SetSupportedTargetsForTest(target);
@@ -195,22 +256,54 @@ void ForEachTarget(absl::FunctionRef<void(std::string_view)> run) {
   hwy::SetSupportedTargetsForTest(0);
 }
 
-Machine::Machine(CpuOptions options, int64_t memory_limit)
-    : pool_({.limit = memory_limit, .reuse = false, .poison = true}),
-      backend_(MakeCpuBackend(pool_, options)) {}
+Machine::Machine(CpuOptions options, std::optional<int64_t> memory_limit)
+    : pool_([&] {
+        MemoryPool::Options memory = kWatchedMemory;
+        if (TestDevice() == nullptr) memory.limit = memory_limit.value_or(memory.limit);
+        return memory;
+      }()) {
+  if (TestDevice() == nullptr) {
+    cpu_ = MakeCpuBackend(pool_, options);
+  } else if (memory_limit) {
+    ballast_ = pool().Charge(pool().limit() - pool().stats().used - *memory_limit).value();
+  }
+  used_at_start_ = pool().stats().used;
+}
 
-Machine::~Machine() { EXPECT_EQ(pool_.stats().used, 0) << "memory was not given back"; }
+Machine::~Machine() {
+  EXPECT_EQ(pool().stats().used, used_at_start_) << "memory was not given back";
+}
+
+std::vector<Argument> Machine::Place(std::vector<Argument> arguments) {
+  for (Argument& argument : arguments) {
+    auto* operand = std::get_if<Operand>(&argument);
+    if (const auto* dense = std::get_if<Dense>(operand)) {
+      *operand = ToOperand(BringTo(pool(), *dense).value());
+    } else if (const auto* sparse = std::get_if<Sparse>(operand)) {
+      *operand = ToOperand(BringTo(pool(), *sparse).value());
+    }
+  }
+  return arguments;
+}
 
 absl::StatusOr<std::vector<Tensor>> Machine::Run(std::string_view op, const Call& call,
                                                  Placement placement) {
   const Op* row = FindOp(op);
   if (row == nullptr) return absl::NotFoundError(op);
-  return Execute(*row, ToArguments(*row, call, placement), *backend_);
+  return Execute(*row, ToArguments(*row, call, placement), backend());
 }
 
 void Machine::Run(const Primitive& step) {
-  EXPECT_EQ(backend_->Enqueue(step, Cancellation::Never()), absl::OkStatus());
-  EXPECT_EQ(backend_->Synchronize(), absl::OkStatus());
+  Primitive placed = step;
+  std::map<Buffer*, Dense> copies;
+  if (TestDevice() != nullptr) copies = CopyBuffers(placed, pool());
+  Workspace workspace(pool(), pool().Allocate(backend().ScratchBytes(placed)).value());
+  EXPECT_EQ(backend().Enqueue(placed, {Cancellation::Never(), workspace}), absl::OkStatus());
+  EXPECT_EQ(backend().Synchronize(), absl::OkStatus());
+  for (const auto& [buffer, copy] : copies) {
+    EXPECT_EQ(ReadBytes(copy, 0, {buffer->data(), static_cast<size_t>(buffer->size())}),
+              absl::OkStatus());
+  }
 }
 
 Dense Machine::Allocate(DType dtype, const Shape& shape) {

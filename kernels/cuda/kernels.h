@@ -1,0 +1,28 @@
+#ifndef TENSORD_KERNELS_CUDA_KERNELS_H_
+#define TENSORD_KERNELS_CUDA_KERNELS_H_
+
+// The primitives, written on Thrust and per-element functors. nvcc compiles them for the GPU, and
+// the tests compile the same text for Thrust's host system. This header needs neither.
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "kernels/core/backend.h"
+
+struct CUstream_st;
+
+namespace tensord::cuda {
+
+struct Context : StepContext {
+  // The worker's stream. Its device is the thread's current one.
+  CUstream_st* stream;
+  int multiprocessors;
+};
+
+// Enqueues the step. A launch that fails may instead leave its error for cudaGetLastError.
+absl::Status RunPortable(const Context& context, const Primitive& step);
+int64_t PortableScratchBytes(const Primitive& step, int multiprocessors);
+
+}  // namespace tensord::cuda
+
+#endif  // TENSORD_KERNELS_CUDA_KERNELS_H_
