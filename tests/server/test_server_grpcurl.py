@@ -14,6 +14,7 @@ SERVICES = [
     "grpc.reflection.v1.ServerReflection",
     "grpc.reflection.v1alpha.ServerReflection",
     "tensord.v1.AdminService",
+    "tensord.v1.BenchmarkService",
     "tensord.v1.OpService",
     "tensord.v1.TensorService",
 ]
