@@ -2,9 +2,12 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
+import threading
 import time
 from pathlib import Path
 
@@ -30,24 +33,36 @@ def memory_used(client):
 
 
 @contextlib.contextmanager
-def python_process(address, source, silent=True):
-    """Runs `source` with `np`, `tensord` and a client `c`. It must end cleanly."""
+def python_process(address, source):
+    """Runs `source` with `np`, `tensord` and a client `c`. It must end cleanly.
+
+    One that takes too long is aborted, which ends any read from it and shows its stacks.
+    """
     prelude = "import os, sys, numpy as np, tensord\nc = tensord.connect()\n"
     environment = {
         **os.environ,
         "TENSORD_ADDRESS": address,
         "PYTHONPATH": str(Path(tensord.__file__).parents[1]),
     }
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    command = [sys.executable, "-u", "-c", prelude + textwrap.dedent(source)]
-    with subprocess.Popen(command, env=environment, text=True, **pipes) as process:
+    command = [sys.executable, "-u", "-X", "faulthandler", "-c", prelude + textwrap.dedent(source)]
+    pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+    # A pipe that nobody reads would fill up and block the process.
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(command, env=environment, text=True, stderr=log, **pipes) as process,
+    ):
+        watchdog = threading.Timer(2 * PATIENCE_SECONDS, process.send_signal, [signal.SIGABRT])
+        watchdog.start()
         try:
             yield process
-            process.output, errors = process.communicate(timeout=PATIENCE_SECONDS)
+            process.output, _ = process.communicate(timeout=3 * PATIENCE_SECONDS)
         finally:
+            watchdog.cancel()
             process.kill()
-    assert process.returncode == 0, errors
-    assert not (silent and "Traceback" in errors), errors
+            log.seek(0)
+            errors = log.read()
+            sys.stderr.write(errors)
+    assert process.returncode == 0 and "Traceback" not in errors, errors
 
 
 def run_python(address, source):

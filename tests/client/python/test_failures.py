@@ -172,27 +172,120 @@ def test_ctrl_c_releases_temporaries(idle, statement, bytes_by_then):
         print(file=process.stdin)
 
 
-def test_interrupts_at_any_moment_block_no_thread_and_leak_nothing(idle):
+def assert_leaves_one_tensor(idle, source):
+    """Runs a program that says when it is done, and then waits for a line."""
+    with python_process(idle.address, source) as process:
+        assert process.stdout.readline() == "done\n"
+        wait_until(lambda: len(handles(idle)) == 1)
+        print(file=process.stdin)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "c.flip(x, keep=False)",
+        "c.meshgrid([x, x])",
+        "c.put(np.zeros(300_000))",
+        "c.put([[1], [2]]).numpy(1)",
+        "with tensord.connect() as other: other.put([1])",
+    ],
+    ids=["inline", "kept", "upload", "download", "first call and close"],
+)
+def test_ctrl_c_at_each_step_blocks_no_thread_and_leaks_nothing(idle, statement):
+    source = f"""
+        import gc, itertools, signal, threading, time
+        x = c.put([1, 2])
+
+        def work():
+            {statement}
+
+        def interrupt_at(step):
+            # Python runs handlers as a function starts and after a built-in one returns.
+            def profile(frame, event, _):
+                nonlocal step
+                if event in ("call", "c_return") and (step := step - 1) < 0:
+                    sys.setprofile(None)
+                    signal.raise_signal(signal.SIGINT)
+
+            try:
+                sys.setprofile(profile)
+                work()
+                sys.setprofile(None)
+            except KeyboardInterrupt as interrupt:
+                return interrupt
+            assert step >= 0 or in_finalizer, "the interrupt was lost"
+            return step < 0
+
+        def note_finalizer(unraisable):
+            assert unraisable.exc_type is KeyboardInterrupt, unraisable
+            in_finalizer.append(unraisable.exc_type)
+
+        sys.unraisablehook = note_finalizer  # Python itself drops an interrupt there.
+        work()
+        gc.freeze()
+        for step in itertools.count():
+            in_finalizer = []
+            # Held, as a prompt holds its last exception.
+            if not (interrupt := interrupt_at(step)):
+                break
+            assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+            other_thread = threading.Thread(target=x.numpy)
+            other_thread.start()
+            other_thread.join()
+            del interrupt
+            x.numpy()
+            gc.collect()
+        assert step > 50
+        while threading.active_count() > 2:  # This thread and the keeper.
+            time.sleep(0.01)
+        print("done")
+        input()
+    """
+    assert_leaves_one_tensor(idle, source)
+
+
+def test_interrupts_at_random_moments_block_no_thread_and_leak_nothing(idle):
     source = """
         import itertools, random, signal, threading
         signal.signal(signal.SIGALRM, signal.default_int_handler)
-        random.seed(0)
+        lost = []
+        sys.unraisablehook = lost.append  # Python drops an interrupt that lands in a finalizer.
         x = c.put([1, 2])
-        for _ in range(100):
+        for _ in range(200):
             try:
-                # It repeats, because Python ignores an interrupt inside grpcio's finalizers.
-                signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-4, 3e-3), 5)
+                signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-4, 3e-3))
                 for keep in itertools.cycle([False, True]):
                     c.flip(x, keep=keep)
                     c.meshgrid([x, x], keep=keep)
+                    if lost:
+                        raise lost.pop().exc_type
             except KeyboardInterrupt:
-                signal.setitimer(signal.ITIMER_REAL, 0)
-        thread = threading.Thread(target=lambda: print(x.numpy().tolist()))
-        thread.start()
-        thread.join()
+                pass
+        threading.Thread(target=lambda: print("done" if x.numpy().all() else "")).start()
         input()
     """
-    with python_process(idle.address, source, silent=False) as process:
-        assert process.stdout.readline() == "[1, 2]\n"
-        wait_until(lambda: len(handles(idle)) == 1)
-        print(file=process.stdin)
+    assert_leaves_one_tensor(idle, source)
+
+
+def test_a_handler_that_raises_nothing_runs_at_once_and_cancels_nothing(idle):
+    x = idle.put(np.broadcast_to(np.int64(3), SLOW))
+    resting = memory_used(idle)
+    source = f"""
+        import signal
+        def warn(*_):
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            print("interrupted")
+        signal.signal(signal.SIGINT, warn)
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        x = c.attach({x.handle!r})
+        try:
+            while True:
+                c.mm(x, x, out=x)
+        except SystemExit:
+            assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    """
+    with python_process(idle.address, source) as process:
+        wait_until(lambda: memory_used(idle) > resting)
+        interrupt(process)
+        process.terminate()
+    assert x.refresh().version == 1

@@ -1,17 +1,19 @@
 """The gRPC channel: calls on raw bytes that raise tensord.Error and end when interrupted."""
 
-import contextlib
 import os
 import re
 import threading
 import time
-from collections.abc import Generator, Iterator
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import grpc
 
 from ._errors import Error, from_rpc_error
 from ._schema import PACKAGE
+from ._shield import shielded
+
+T = TypeVar("T")
 
 # A reading of time.monotonic(); None for no limit.
 Deadline = float | None
@@ -35,6 +37,8 @@ _CHANNEL_OPTIONS = [
     ("SingleThreadedUnaryStream", 1),
 ]
 _LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?")
+# A signal that lands on another thread does not end a wait for a lock.
+_SIGNAL_CHECK_SECONDS = 0.2
 
 # Channels that a forked child inherited. Destroying one would disturb the parent's connection.
 _inherited: list[Any] = []
@@ -42,6 +46,27 @@ _inherited: list[Any] = []
 
 def _remaining(deadline: Deadline) -> float | None:
     return None if deadline is None else deadline - time.monotonic()
+
+
+def _send(stub: Any, requests: Iterator[bytes], timeout: float | None) -> bytes:
+    call = stub.future(requests, timeout)
+    # result() alone would wake this thread for every chunk.
+    done = threading.Event()
+    call.add_done_callback(lambda _: done.set())
+    while not done.wait(_SIGNAL_CHECK_SECONDS):
+        pass
+    response: bytes = call.result()
+    return response
+
+
+def _receive(
+    stub: Any, request: bytes, timeout: float | None, read: Callable[[Iterator[bytes]], T]
+) -> T:
+    call = stub(request, timeout)
+    try:
+        return read(call)
+    finally:
+        call.cancel()
 
 
 class _Channel:
@@ -55,9 +80,8 @@ class _Channel:
 class Connection:
     """Connects on first use. Safe to share between threads.
 
-    A KeyboardInterrupt inside grpcio can leave a channel's lock held for good, which would block
-    every other thread on that channel. Only the main thread is ever interrupted, so it has a
-    channel of its own, which is replaced after an interrupt. The channels share one socket.
+    Only the main thread is ever interrupted. Closing a channel is the one way to cancel a blocking
+    call, so that thread has a channel of its own. The channels share one socket.
     """
 
     def __init__(self, address: str) -> None:
@@ -79,55 +103,33 @@ class Connection:
         ]
 
     def call(self, path: str, request: bytes, deadline: Deadline) -> bytes:
-        stub = self._stub("unary_unary", path)
-        try:
-            response: bytes = stub(request, deadline and _remaining(deadline))
-        except BaseException as error:
-            self._fail(error, path)
-        return response
+        stub: Callable[..., bytes] = self._stub("unary_unary", path)
+        return self._run(path, stub, request, deadline and _remaining(deadline))
 
     def send_stream(self, path: str, requests: Iterator[bytes], deadline: Deadline) -> bytes:
         stub = self._stub("stream_unary", path)
-        try:
-            # The blocking form would strand its sending thread when interrupted.
-            call = stub.future(requests, _remaining(deadline))
-            # result() alone would wake this thread for every chunk.
-            done = threading.Event()
-            call.add_done_callback(lambda _: done.set())
-            done.wait()
-            response: bytes = call.result()
-        except BaseException as error:
-            self._fail(error, path)
-        return response
+        return self._run(path, _send, stub, requests, _remaining(deadline))
 
     def receive_stream(
-        self, path: str, request: bytes, deadline: Deadline
-    ) -> Generator[bytes, None, None]:
-        """Closing the generator cancels the call."""
+        self, path: str, request: bytes, deadline: Deadline, read: Callable[[Iterator[bytes]], T]
+    ) -> T:
+        """Returns what `read` makes of the responses. The call ends when `read` does."""
         stub = self._stub("unary_stream", path)
-        try:
-            call = stub(request, _remaining(deadline))
-            try:
-                yield from call
-            except GeneratorExit:
-                call.cancel()
-                # Only reading to the end frees the call.
-                with contextlib.suppress(grpc.RpcError):
-                    for _ in call:
-                        pass
-        except BaseException as error:
-            self._fail(error, path)
+        return self._run(path, lambda: _receive(stub, request, _remaining(deadline), read))
 
     def close(self) -> None:
+        shielded(self._close)
+
+    def reset_after_fork(self) -> None:
+        _inherited.append(self._channels)
+        self._reset()
+
+    def _close(self) -> None:
         with self._lock:
             self.closed = True
             channels, self._channels = self._channels, {}
         for channel in channels.values():
             channel.grpc.close()
-
-    def reset_after_fork(self) -> None:
-        _inherited.append(self._channels)
-        self._reset()
 
     def _stub(self, kind: str, path: str) -> Any:
         on_main = threading.get_ident() == self._main_thread
@@ -135,6 +137,9 @@ class Connection:
             return self._channels[on_main].stubs[path]
         except KeyError:
             pass
+        return shielded(self._make_stub, kind, path, on_main)
+
+    def _make_stub(self, kind: str, path: str, on_main: bool) -> Any:
         with self._lock:
             if self.closed:
                 raise self._closed_error()
@@ -143,16 +148,25 @@ class Connection:
             channel = self._channels[on_main]
             return channel.stubs.setdefault(path, getattr(channel.grpc, kind)(path))
 
-    def _fail(self, error: BaseException, path: str) -> NoReturn:
-        # grpcio raises ValueError for a closed channel.
-        if self.closed and isinstance(error, (grpc.RpcError, ValueError)):
-            raise self._closed_error() from None
-        if isinstance(error, grpc.RpcError):
+    def _run(self, path: str, function: Callable[..., T], *arguments: Any) -> T:
+        try:
+            if threading.get_ident() == self._main_thread:
+                return shielded(function, *arguments, cancel=self._cancel_main_call)
+            return function(*arguments)
+        except grpc.RpcError as error:
+            if self.closed:
+                raise self._closed_error() from None
             raise from_rpc_error(error, path, self.address) from None
-        if threading.get_ident() == self._main_thread and (old := self._channels.pop(True, None)):
-            # Closing cancels the interrupted call, but it may never return.
-            threading.Thread(target=old.grpc.close, daemon=True).start()
-        raise error
+        except ValueError:  # What grpcio raises for a closed channel.
+            if self.closed:
+                raise self._closed_error() from None
+            raise
+
+    def _cancel_main_call(self) -> None:
+        with self._lock:
+            channel = self._channels.pop(True, None)
+        if channel is not None:
+            channel.grpc.close()
 
     def _closed_error(self) -> Error:
         message = f"the client of {self.address} is closed; make another with tensord.connect"

@@ -13,6 +13,7 @@ from typing import Any
 from ._connection import TENSORS, Connection
 from ._errors import Error
 from ._schema import pb
+from ._shield import shielded
 
 # The length of a handle prefix, which names all the results of one call.
 PREFIX_DIGITS = 28
@@ -104,7 +105,8 @@ class Keeper:
             # Each leaves its queue only once it is dealt with, so an interrupt loses none.
             while self._ended:
                 claim = self._ended[0]
-                if claim.owned and claim in self._claims:
+                # One that an interrupt kept out of _claims may lack its attributes.
+                if claim in self._claims and claim.owned:
                     self._dropped.append(claim.handle)
                 self._claims.discard(claim)
                 self._ended.popleft()
@@ -145,8 +147,10 @@ class Keeper:
             self._dropped.clear()
 
     def _start(self) -> None:
-        if self._thread is not None:
-            return
+        if self._thread is None:
+            shielded(self._start_thread)
+
+    def _start_thread(self) -> None:
         with self._lock:
             if self._thread is None and not self._stopping:
                 atexit.register(self.close)

@@ -1,9 +1,8 @@
 """Moves tensors of any size to and from the server in chunks."""
 
-import contextlib
 import functools
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import grpc
 import numpy as np
@@ -15,6 +14,8 @@ from ._dtypes import dtype_number, numpy_dtype
 from ._errors import Error
 from ._schema import LAYOUT_NAMES, LAYOUTS, field_number, pb
 from ._sparse import Sparse, from_parts
+
+T = TypeVar("T")
 
 # Each chunk of an upload costs a hand-off between threads, and 2 MiB beats 1 MiB by a sixth.
 CHUNK_BYTES = 2 << 20
@@ -91,11 +92,14 @@ def fetch(
         response = connection.call(TENSORS + "Get", request, deadline)
         return _wire.decode_tensor(pb.Tensor.FromString(response))
     request = pb.DownloadRequest(handle=resident.handle, release=release)
-    with _download(connection, request, deadline) as (header, chunks):
-        layout = LAYOUT_NAMES[header.layout]
-        parts = [np.empty(shape, np.int64) for shape in _index_shapes(header)]
-        parts.append(np.empty(header.nnz if parts else header.shape[:], numpy_dtype(header.dtype)))
-        _fill(parts, chunks)
+    return _download(connection, request, deadline, _read_tensor)
+
+
+def _read_tensor(header: Any, chunks: Iterator[memoryview]) -> Array | Sparse:
+    layout = LAYOUT_NAMES[header.layout]
+    parts = [np.empty(shape, np.int64) for shape in _index_shapes(header)]
+    parts.append(np.empty(header.nnz if parts else header.shape[:], numpy_dtype(header.dtype)))
+    _fill(parts, chunks)
     return parts[0] if layout == "dense" else from_parts(layout, parts, header.shape)
 
 
@@ -104,8 +108,7 @@ def fetch_rows(connection: Connection, resident: Any, rows: range, deadline: Dea
     result = np.empty([len(rows), *resident.shape[1:]], numpy_dtype(resident.dtype))
     offset = rows.start * (resident.size_bytes // resident.shape[0]) if rows else 0
     request = pb.DownloadRequest(handle=resident.handle, offset=offset, length=result.nbytes)
-    with _download(connection, request, deadline) as (_, chunks):
-        _fill([result], chunks)
+    _download(connection, request, deadline, lambda _, chunks: _fill([result], chunks))
     return result
 
 
@@ -115,14 +118,15 @@ def _index_shapes(header: Any) -> list[tuple[int, ...]]:
     return [(header.nnz, len(header.shape))] if header.layout == LAYOUTS["coo"] else []
 
 
-@contextlib.contextmanager
 def _download(
-    connection: Connection, request: Any, deadline: Deadline
-) -> Iterator[tuple[Any, Iterator[memoryview]]]:
-    """Gives the header and the chunks of a download."""
-    _stop_heap_churn()
-    stream = connection.receive_stream(TENSORS + "Download", request.SerializeToString(), deadline)
-    with contextlib.closing(stream):
+    connection: Connection,
+    request: Any,
+    deadline: Deadline,
+    read: Callable[[Any, Iterator[memoryview]], T],
+) -> T:
+    """Returns what `read` makes of the header and the chunks of a download."""
+
+    def read_stream(stream: Iterator[bytes]) -> T:
         first = pb.DownloadResponse.FromString(next(stream, b""))
 
         def chunks() -> Iterator[memoryview]:
@@ -133,7 +137,11 @@ def _download(
 
         if not first.HasField("header"):
             raise _wrong_length()
-        yield first.header, chunks()
+        return read(first.header, chunks())
+
+    _stop_heap_churn()
+    path = TENSORS + "Download"
+    return connection.receive_stream(path, request.SerializeToString(), deadline, read_stream)
 
 
 def _fill(parts: list[Array], chunks: Iterator[memoryview]) -> None:
