@@ -1,5 +1,6 @@
 """The tensord process: flags, addresses, signals and memory."""
 
+import contextlib
 import os
 import re
 import signal
@@ -157,16 +158,23 @@ def test_blas_starts_no_threads(start_server):
     server = start_server("--threads", 1)
     with tensord.connect(server.address) as client:
         assert (client.mm(np.ones((500, 500)), np.ones((500, 500))) == 500).all()
-    # Threads that nobody names carry the name of the one that started them.
-    names = [path.read_text().strip() for path in Path(f"/proc/{server.pid}/task").glob("*/comm")]
-    assert names.count("tensord") == 1
-    assert names.count("tensord-runner") <= 3
+
+    def threads_named(name):
+        count = 0
+        for path in Path(f"/proc/{server.pid}/task").iterdir():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # It has just ended.
+                count += (path / "comm").read_text().strip() == name
+        return count
+
+    # A thread carries the name of the one that started it, until it takes its own.
+    assert eventually(lambda: threads_named("tensord") == 1)
+    assert eventually(lambda: threads_named("tensord-runner") <= 3)
 
 
 @pytest.mark.parametrize("encoding", ["raw", "lists"])
 @pytest.mark.parametrize("op", ["Flip", "Histc"])
 def test_a_large_inline_call_takes_twice_its_tensors(start_server, op, encoding):
-    server = start_server()
+    server = start_server("--threads", 2)
     values = np.arange(40 * MIB // 8, dtype=np.float64)
     request = getattr(pb, f"{op}Request")()
     request.options.max_inline_bytes = 64 * MIB

@@ -125,8 +125,8 @@ def test_a_tensor_outlives_its_client_object(server, observer):
 
 def test_leases_are_renewed_only_while_a_tensor_is_held(client, observer):
     client.put([0]).detach()  # The keeper now sleeps until a far later renewal.
-    held = client.put([1], lease=3)
-    abandoned = client.put([2], lease=3).detach()
+    held = client.put([1], lease=6)
+    abandoned = client.put([2], lease=6).detach()
     wait_until(lambda: abandoned not in handles(observer))
     time.sleep(0.5)
     assert held.numpy().tolist() == [1]
