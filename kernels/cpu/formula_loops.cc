@@ -21,7 +21,7 @@ void Loop(const void* a, const void* b, void* out, int64_t count) {
   const auto* x = static_cast<const T*>(a);
   const auto* y = static_cast<const T*>(b);
   const auto apply = [&](int64_t i) HWY_ATTR {
-    if constexpr (std::is_invocable_v<F, T>) {
+    if constexpr (formulas::Unary<F, T>) {
       return F()(x[i]);
     } else {
       return F()(x[i], y[i]);
@@ -40,39 +40,26 @@ void OrLoop(const void* a, const void* b, void* out, int64_t count) {
   Loop<formulas::BitwiseOr, uint8_t>(a, b, out, count * static_cast<int64_t>(sizeof(T)));
 }
 
-template <typename T>
-FormulaLoop FindForNumbers(Formula formula) {
-  constexpr Kind kKind = KindOf(DTypeOf<T>());
-  if (formula == Formula::kAdd) return Loop<formulas::Add, Signless<T>>;
-  if (formula == Formula::kSubtract) return Loop<formulas::Subtract, Signless<T>>;
-  if (formula == Formula::kMultiply) return Loop<formulas::Multiply, Signless<T>>;
-  if (formula == Formula::kEqual) return Loop<formulas::Equal, Signless<T>>;
-  if (formula == Formula::kNotEqual) return Loop<formulas::NotEqual, Signless<T>>;
-  if constexpr (kKind >= Kind::kFloat) {
-    if (formula == Formula::kDivide) return Loop<formulas::Divide, T>;
-    if (formula == Formula::kMagnitude) return Loop<formulas::Magnitude, T>;
-  }
-  if constexpr (kKind == Kind::kComplex) {
-    if (formula == Formula::kConjugate) return Loop<formulas::Conjugate, T>;
+template <typename F, typename T>
+FormulaLoop Choose() {
+  if constexpr (!formulas::Accepts<F, T>) {
+    return nullptr;
+  } else if constexpr (std::is_same_v<F, formulas::BitwiseOr>) {
+    return OrLoop<T>;
+  } else if constexpr (std::is_same_v<T, bool>) {
+    // Bools are the bytes 0 and 1, whose sum must stay 1.
+    using OnBytes = std::conditional_t<std::is_same_v<F, formulas::Add>, formulas::Maximum, F>;
+    return Loop<OnBytes, uint8_t>;
+  } else if constexpr (std::is_base_of_v<formulas::SignBlind, F>) {
+    return Loop<F, Signless<T>>;
   } else {
-    if (formula == Formula::kMinimum) return Loop<formulas::Minimum, T>;
-    if (formula == Formula::kMaximum) return Loop<formulas::Maximum, T>;
-    if (formula == Formula::kLess) return Loop<formulas::Less, T>;
+    return Loop<F, T>;
   }
-  return nullptr;
 }
 
 FormulaLoop Find(Formula formula, DType operands) {
-  return VisitDType(operands, [formula]<typename T>() -> FormulaLoop {
-    if (formula == Formula::kBitwiseOr) return OrLoop<T>;
-    if constexpr (std::is_same_v<T, bool>) {
-      // Bools are the bytes 0 and 1, whose sum must stay 1.
-      return FindForNumbers<uint8_t>(formula == Formula::kAdd ? Formula::kMaximum : formula);
-    } else if constexpr (IsHalf(DTypeOf<T>())) {
-      return nullptr;
-    } else {
-      return FindForNumbers<T>(formula);
-    }
+  return formulas::Visit(formula, [operands]<typename F>(F) {
+    return VisitDType(operands, []<typename T>() { return Choose<F, T>(); });
   });
 }
 
