@@ -1,12 +1,14 @@
 #include "codec/stream.h"
 
 #include <algorithm>
+#include <string>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status_macros.h"
 #include "codec/tensor.h"
 #include "kernels/core/error.h"
+#include "kernels/core/transfer.h"
 #include "tensord/v1/tensor_service.pb.h"
 
 namespace tensord {
@@ -66,6 +68,25 @@ void VisitRange(const std::vector<Dense>& parts, int64_t offset, int64_t length,
   }
 }
 
+// CopyBytes, for a part that may be on a device.
+absl::Status WritePart(const absl::Cord& bytes, const Dense& part, int64_t offset) {
+  DeviceMemory* device = part.buffer()->device();
+  if (device == nullptr) {
+    CopyBytes(bytes, part, offset);
+    return absl::OkStatus();
+  }
+  const auto size = static_cast<int64_t>(bytes.size());
+  const int64_t most = std::min(size, kChunkBytes);
+  const auto block = std::make_unique_for_overwrite<std::byte[]>(most);
+  const Dense host(std::make_shared<Buffer>(block.get(), most, nullptr), part.dtype(), {});
+  for (int64_t done = 0; done < size; done += most) {
+    const absl::Cord piece = bytes.Subcord(done, most);
+    CopyBytes(piece, host, 0);
+    ABSL_RETURN_IF_ERROR(device->Write({block.get(), piece.size()}, part.bytes() + offset + done));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void DescribeUpload(const Tensor& tensor, v1::UploadHeader& header) {
@@ -120,12 +141,13 @@ absl::Status StreamWriter::Append(const absl::Cord& bytes) {
                  " bytes, but its header describes ", size_);
   }
   int64_t taken = 0;
+  absl::Status status;
   VisitRange(parts_, written_, length, [&](const Dense& part, int64_t offset, int64_t inside) {
-    CopyBytes(bytes.Subcord(taken, inside), part, offset);
+    status.Update(WritePart(bytes.Subcord(taken, inside), part, offset));
     taken += inside;
   });
   written_ += length;
-  return absl::OkStatus();
+  return status;
 }
 
 absl::StatusOr<Tensor> StreamWriter::Finish() && {
@@ -148,7 +170,10 @@ absl::Cord StreamReader::Next(int64_t most) {
   const int64_t length = std::min(most, remaining());
   absl::Cord chunk;
   VisitRange(parts_, position_, length, [&](const Dense& part, int64_t offset, int64_t inside) {
-    chunk.Append(LendBytes(part, offset, inside));
+    if (part.buffer()->device() == nullptr) return chunk.Append(LendBytes(part, offset, inside));
+    std::string bytes(inside, '\0');
+    status_.Update(ReadBytes(part, offset, std::as_writable_bytes(std::span(bytes))));
+    chunk.Append(std::move(bytes));
   });
   position_ += length;
   return chunk;

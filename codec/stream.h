@@ -31,7 +31,7 @@ class StreamWriter {
   // Checks the header, and returns the most memory that building its tensor takes.
   static absl::StatusOr<int64_t> MemoryNeeded(const v1::UploadHeader& header);
 
-  // These check the header and allocate the whole tensor.
+  // These check the header and allocate the whole tensor. A dense one's pool may be a device's.
   static absl::StatusOr<StreamWriter> Create(const v1::UploadHeader& header, MemoryPool& pool);
   static absl::StatusOr<StreamWriter> Create(const v1::Resident& header, MemoryPool& pool);
 
@@ -54,7 +54,7 @@ class StreamWriter {
   int64_t written_ = 0;
 };
 
-// Cuts a tensor's stream into chunks, which share its buffers.
+// Cuts a tensor's stream into chunks, which share its buffers if those are on the host.
 class StreamReader {
  public:
   // The parts must be contiguous.
@@ -66,11 +66,14 @@ class StreamReader {
 
   // The next min(most, remaining()) bytes.
   absl::Cord Next(int64_t most = kChunkBytes);
+  // Fails once a chunk could not be read from a device; that chunk is then wrong.
+  const absl::Status& status() const { return status_; }
 
  private:
   std::vector<Dense> parts_;
   int64_t position_;
   int64_t end_;
+  absl::Status status_;
 };
 
 }  // namespace tensord

@@ -1,6 +1,6 @@
 find_package(CLI11 CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS rpc/*.cc schedule/*.cc store/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS devices/*.cc rpc/*.cc schedule/*.cc store/*.cc)
 add_library(tensord_server STATIC ${sources} janitor.cc resources.cc runtime.cc server.cc)
 target_link_libraries(tensord_server PUBLIC
   tensord_codec tensord_cpu tensord_ops tensord_standard_proto absl::check absl::flat_hash_map)

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <optional>
+#include <utility>
 
 #include "server/heap.h"
 
@@ -13,8 +14,11 @@ constexpr int kRoundsPerKeep = 10;
 
 }  // namespace
 
-Janitor::Janitor(Store& store, MemoryPool& pool, std::chrono::milliseconds keep_free)
-    : store_(store), pool_(pool), keep_free_(keep_free), thread_(&Janitor::Run, this) {}
+Janitor::Janitor(Store& store, std::vector<MemoryPool*> pools, std::chrono::milliseconds keep_free)
+    : store_(store),
+      pools_(std::move(pools)),
+      keep_free_(keep_free),
+      thread_(&Janitor::Run, this) {}
 
 Janitor::~Janitor() {
   {
@@ -36,13 +40,22 @@ void Janitor::NoteActivity() {
 
 void Janitor::Run() {
   pthread_setname_np(pthread_self(), "tensord-janitor");
+  int64_t last_pooled = 0;
+  auto last_change = std::chrono::steady_clock::now();
   std::unique_lock lock(mutex_);
   while (!stopping_) {
     const bool was_active = active_.exchange(false);
     lock.unlock();
     const std::optional<Store::Duration> next_expiry = store_.Sweep();
-    pool_.Trim(keep_free_);
-    const bool settled = !was_active && pool_.stats().pooled == 0;
+    const auto now = std::chrono::steady_clock::now();
+    int64_t pooled = 0;
+    for (MemoryPool* pool : pools_) {
+      pool->Trim(keep_free_);
+      pooled += pool->stats().pooled;
+    }
+    if (was_active || std::exchange(last_pooled, pooled) != pooled) last_change = now;
+    // A device cannot return the free parts of blocks that are partly in use.
+    const bool settled = !was_active && (pooled == 0 || now - last_change > 2 * keep_free_);
     if (settled) TrimHeap();
     lock.lock();
     const auto needed = [&] { return stopping_ || active_; };

@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "kernels/core/memory_pool.h"
 #include "server/store/store.h"
@@ -16,8 +17,8 @@ namespace tensord {
 // nothing left to return, it sleeps until the next call or the next lease's end.
 class Janitor {
  public:
-  // Free blocks stay in `pool` for `keep_free`.
-  Janitor(Store& store, MemoryPool& pool, std::chrono::milliseconds keep_free);
+  // Free blocks stay in `pools` for `keep_free`.
+  Janitor(Store& store, std::vector<MemoryPool*> pools, std::chrono::milliseconds keep_free);
   ~Janitor();
 
   // Call at the end of each call. Cheap and thread-safe.
@@ -27,7 +28,7 @@ class Janitor {
   void Run();
 
   Store& store_;
-  MemoryPool& pool_;
+  const std::vector<MemoryPool*> pools_;
   const std::chrono::milliseconds keep_free_;
   std::atomic<bool> active_ = false;
   std::mutex mutex_;

@@ -6,13 +6,27 @@
 #include <iostream>
 
 #include "codec/transport.h"
+#include "server/devices/discovery.h"
 #include "server/heap.h"
 #include "server/resources.h"
 #include "server/server.h"
 
 namespace {
 
-void AddFlags(CLI::App& app, tensord::ServerOptions& options) {
+struct GpuFlags {
+  std::string plugin;
+  tensord::DeviceOptions options;
+};
+
+CLI::Option* AddSizeFlag(CLI::App& app, const char* name, int64_t& bytes, int64_t least,
+                         const char* help) {
+  return app.add_option(name, bytes, help)
+      ->check(CLI::Range(least, tensord::kMaxInt64).description(""))
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->type_name("SIZE");
+}
+
+void AddFlags(CLI::App& app, tensord::ServerOptions& options, GpuFlags& gpus) {
   app.add_option("--listen", options.listen,
                  "HOST:PORT (port 0 picks a free one) or unix:PATH; may be repeated")
       ->type_name("ADDRESS")
@@ -28,12 +42,18 @@ void AddFlags(CLI::App& app, tensord::ServerOptions& options) {
       ->check(CLI::Range(int64_t{1}, int64_t{1} << 40).description(""))
       ->type_name("N")
       ->capture_default_str();
-  app.add_option("--memory-limit", options.memory.limit,
-                 "The most memory for tensors, such as 512MiB or 8GB")
-      ->check(CLI::Range(int64_t{1} << 20, tensord::kMaxInt64).description(""))
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
-      ->type_name("SIZE")
+  AddSizeFlag(app, "--memory-limit", options.memory.limit, int64_t{1} << 20,
+              "The most host memory for tensors, such as 512MiB or 8GB")
       ->default_str("80% of the machine or cgroup");
+  // The start-up check needs some.
+  AddSizeFlag(app, "--device-memory-limit", gpus.options.memory.limit, int64_t{32} << 20,
+              "The most memory for tensors on each GPU")
+      ->default_str("most of what is free");
+  app.add_flag("--require-device", options.require_device,
+               "Fail to start unless a GPU can be used");
+  app.add_option("--plugin", gpus.plugin, "The plug-in that drives the GPUs")
+      ->type_name("PATH")
+      ->default_str("libtensord_cuda.so beside this program");
   app.add_option("--lease", options.lease_seconds,
                  "How long an unused resident tensor lives, unless its caller says")
       ->type_name("SECONDS")
@@ -68,7 +88,9 @@ int main(int argc, char** argv) {
   // On one core, polling would only keep a local caller from running.
   if (options.cpu.threads > 1) options.spin = std::chrono::microseconds(250);
   CLI::App app("Serves dense and sparse tensor math over gRPC.", "tensord");
-  AddFlags(app, options);
+  GpuFlags gpus;
+  options.find_gpus = [&] { return tensord::FindGpus(gpus.plugin, gpus.options); };
+  AddFlags(app, options, gpus);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -86,6 +108,9 @@ int main(int argc, char** argv) {
   if (!server.ok()) {
     std::cerr << "tensord: " << server.status().message() << "\n";
     return 1;
+  }
+  for (const std::string& line : (*server)->DescribeDevices()) {
+    std::cerr << "tensord: " << line << "\n";
   }
   for (const std::string& address : (*server)->addresses()) {
     std::cout << "tensord listening on " << address << "\n";

@@ -4,10 +4,12 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "kernels/core/memory_pool.h"
+#include "kernels/core/plugin.h"
 #include "kernels/cpu/cpu_backend.h"
 
 namespace tensord {
@@ -22,6 +24,10 @@ struct ServerOptions {
   bool insecure = false;
   CpuOptions cpu;
   MemoryPool::Options memory;
+  // Called once, at the start. Without it the server has only the CPU.
+  std::function<FoundDevices()> find_gpus;
+  // Fails to start unless a GPU can be used.
+  bool require_device = false;
   double lease_seconds = 3600;
   // The most calls that wait for a worker, in each class of cost.
   size_t queue_limit = 1024;

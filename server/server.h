@@ -24,6 +24,8 @@ class Server {
   // One for each of the options' addresses: numeric, and with the real port.
   const std::vector<std::string>& addresses() const { return addresses_; }
 
+  // A line for the log about each GPU, or one about why there is none.
+  std::vector<std::string> DescribeDevices() const;
   Runtime& runtime() { return *runtime_; }
 
  private:

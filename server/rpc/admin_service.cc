@@ -24,13 +24,17 @@ Task<> ListOps(Call& call) {
     for (const DType dtype : kAllDTypes) {
       if (op->dtypes.contains(dtype)) info.add_dtypes(EncodeDType(dtype));
     }
-    info.add_devices(call.runtime().cpu->description().name);
+    for (const auto& device : call.runtime().devices.all()) {
+      if (device->health().ok()) info.add_devices(device->name());
+    }
   }
   call.Respond(response);
   co_return absl::OkStatus();
 }
 
-void DescribeDevice(Backend& backend, v1::DeviceInfo& device) {
+void DescribeDevice(Device& source, v1::DeviceInfo& device) {
+  Backend& backend = source.backend();
+  const Scheduler::Load load = source.scheduler().load();
   const MemoryPool::Stats memory = backend.pool().stats();
   device.set_name(backend.description().name);
   device.set_description(backend.description().hardware);
@@ -39,6 +43,8 @@ void DescribeDevice(Backend& backend, v1::DeviceInfo& device) {
   device.set_memory_used_bytes(memory.used);
   device.set_memory_pooled_bytes(memory.pooled);
   device.set_memory_peak_bytes(memory.peak_used);
+  device.set_running_calls(load.running);
+  device.set_waiting_calls(load.waiting);
 }
 
 Task<> Info(Call& call) {
@@ -49,7 +55,14 @@ Task<> Info(Call& call) {
   v1::InfoResponse response;
   response.set_version(TENSORD_VERSION);
   response.set_resident_tensors(runtime.store.stats().tensors);
-  DescribeDevice(*runtime.cpu, *response.add_devices());
+  for (const auto& device : runtime.devices.all()) {
+    if (device->health().ok()) DescribeDevice(*device, *response.add_devices());
+  }
+  for (const Devices::Unusable& gpu : runtime.devices.unusable()) {
+    v1::UnusableDevice& unusable = *response.add_unusable_devices();
+    unusable.set_name(gpu.name);
+    unusable.set_reason(gpu.reason);
+  }
   response.set_uptime_seconds(uptime.count());
   response.set_max_request_bytes(kMaxRequestBytes);
   response.set_default_lease_seconds(runtime.options.lease_seconds);

@@ -70,13 +70,13 @@ Task<> Call::ReadRequest(Message& request) {
   co_return present ? absl::OkStatus() : Error(Reason::kInvalidArgument, "the call has no request");
 }
 
-Task<> Call::MakeTimeFor(int64_t cost) {
-  if (!runtime_.scheduler.MayRunHere(cost)) {
+Task<> Call::MakeTimeOn(Device& device, int64_t cost) {
+  if (!device.scheduler().MayRunHere(cost)) {
     const Clock::time_point start = Clock::now();
     bool refused = false;
     co_await Suspend([&](std::coroutine_handle<> resume) {
       const bool accepted =
-          runtime_.scheduler.Submit({.cost = cost,
+          device.scheduler().Submit({.cost = cost,
                                      .priority = priority_,
                                      .cancellation = &cancellation_,
                                      .must_run = traffic_ != Method::Traffic::kTensors,
@@ -111,7 +111,7 @@ Task<> Call::Serve(std::string_view name, const Method& method) {
   if (traffic_ != Method::Traffic::kControl) member_.emplace(runtime_.workload);
   absl::Status status = co_await method.serve(*this);
   if (status.ok()) co_return status;
-  if (member_ && HasReason(status, Reason::kMemoryFull)) {
+  if (member_ && !needs_gpu_memory_ && HasReason(status, Reason::kMemoryFull)) {
     // With no other call, all that is in use belongs to resident tensors, their caches included.
     const int64_t stored = runtime_.store.stats().bytes;
     const int64_t held = member_->alone() && stored > 0 ? runtime_.pool.stats().used : stored;
@@ -126,7 +126,7 @@ Task<> Call::Serve(std::string_view name, const Method& method) {
 
 void Call::Cancel() {
   cancellation_.Cancel();
-  runtime_.scheduler.ExpediteCancelled();
+  for (const auto& device : runtime_.devices.all()) device->scheduler().ExpediteCancelled();
   runtime_.store.WakeCancelled();
 }
 

@@ -76,7 +76,9 @@ class Call {
 
   // Continues on a thread that has time for work of this cost. Fails if the server is busy or the
   // call is cancelled.
-  Task<> MakeTimeFor(int64_t cost);
+  Task<> MakeTimeFor(int64_t cost) { return MakeTimeOn(runtime_.devices.cpu(), cost); }
+  // The same for work on `device`. A GPU's cost is its own estimate of the time.
+  Task<> MakeTimeOn(Device& device, int64_t cost);
   // Continues once the claim is granted or refused.
   Task<> Acquire(Claim& claim);
 
@@ -85,7 +87,10 @@ class Call {
   std::chrono::nanoseconds waited() const { return waited_; }
 
   // The memory that the call holds or is about to ask for; it explains a refusal.
-  void set_memory_needed(int64_t bytes) { memory_needed_ = bytes; }
+  void set_memory_needed(int64_t bytes, const Device* device = nullptr) {
+    memory_needed_ = bytes;
+    needs_gpu_memory_ = device != nullptr && !device->is_cpu();
+  }
   // Frees these tensors if the call ends up cancelled, since the client then lacks their handles.
   void DiscardIfCancelled(Store::Receipt receipt) { stored_ = std::move(receipt); }
 
@@ -110,6 +115,7 @@ class Call {
   Priority priority_ = Priority::kNormal;
   std::chrono::nanoseconds waited_{};
   int64_t memory_needed_ = 0;
+  bool needs_gpu_memory_ = false;
   Store::Receipt stored_;
 };
 

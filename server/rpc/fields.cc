@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <chrono>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/strip.h"
-#include "codec/status.h"
 #include "kernels/core/error.h"
 
 namespace tensord {
@@ -23,19 +20,6 @@ constexpr int64_t kListEntryBytes = 16;
 
 }  // namespace
 
-absl::Status CheckDevice(std::string_view device, const Runtime& runtime) {
-  const std::string& cpu = runtime.cpu->description().name;
-  if (device.empty() || device == "auto" || device == cpu) return absl::OkStatus();
-  std::string_view number = device;
-  if (uint32_t index = 0;
-      absl::ConsumePrefix(&number, "cuda:") && absl::SimpleAtoi(number, &index)) {
-    return Error(Reason::kNoSuchDevice, "this server has no device ", Quoted(device),
-                 "; use \"auto\" or \"", cpu, "\"");
-  }
-  return Error(Reason::kInvalidArgument, R"(device must be "auto", "cpu" or "cuda:N", not )",
-               Quoted(device));
-}
-
 absl::StatusOr<Store::Duration> DecodeLease(double seconds) {
   if (seconds > 0 && seconds <= kLongestLeaseSeconds) {
     return std::max(Store::Duration(1),
@@ -49,7 +33,7 @@ void DescribeRecord(const Store::Record& record, const Runtime& runtime, v1::Res
   message.set_handle(record.handle);
   DescribeTensor(record.tensor, message);
   message.set_version(record.version);
-  message.set_device(runtime.cpu->description().name);
+  message.set_device(runtime.devices.Holding(record.tensor).name());
   message.set_lease_seconds(std::chrono::duration<double>(record.lease).count());
 }
 

@@ -18,8 +18,6 @@
 
 namespace tensord {
 
-absl::Status CheckDevice(std::string_view device, const Runtime& runtime);
-
 absl::StatusOr<Store::Duration> DecodeLease(double seconds);
 
 // The `lease_seconds` of a message, or else the server's.

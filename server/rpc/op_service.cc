@@ -6,9 +6,10 @@
 
 #include "absl/status/status_macros.h"
 #include "kernels/core/error.h"
-#include "kernels/ops/execution.h"
 #include "server/rpc/fields.h"
 #include "server/rpc/op_binding.h"
+#include "server/rpc/op_run.h"
+#include "server/rpc/relocate.h"
 #include "server/rpc/services.h"
 #include "server/store/handle.h"
 #include "tensord/v1/op_service.pb.h"
@@ -26,7 +27,6 @@ constexpr std::string_view kKeepRemedy = "set options.keep and use Download";
 
 // Rough nanoseconds to store one result, for the scheduler.
 constexpr int64_t kKeepCost = 1000;
-constexpr int64_t kPlannedBytesPerNanosecond = 4;
 
 absl::StatusOr<Priority> DecodePriority(v1::Priority priority) {
   if (!v1::Priority_IsValid(priority)) {
@@ -72,7 +72,7 @@ class OpCall {
   }
 
   absl::Status DecodeOptions() {
-    ABSL_RETURN_IF_ERROR(CheckDevice(options_.device(), runtime_));
+    ABSL_ASSIGN_OR_RETURN(device_, runtime_.devices.Find(options_.device()));
     ABSL_ASSIGN_OR_RETURN(const Priority priority, DecodePriority(options_.priority()));
     call_.set_priority(priority);
     ABSL_ASSIGN_OR_RETURN(lease_, LeaseOf(options_, runtime_));
@@ -102,14 +102,25 @@ class OpCall {
     if (!claim.empty()) {
       CO_RETURN_IF_ERROR(co_await call_.Acquire(claim));
     }
-    for (size_t i = 0; i < arguments_.references.size(); ++i) {
-      *arguments_.references[i].place = ToOperand(claim.TakeRead(i).tensor);
-    }
+    CO_RETURN_IF_ERROR(TakeResidents(claim));
     const Clock::time_point start = Clock::now() - call_.waited();
-    CO_RETURN_IF_ERROR(co_await RunStages(claim));
-    result_.set_device(runtime_.cpu->description().name);
+    OpRun run(call_, binding_.op(), RunOptions(claim));
+    CO_ASSIGN_OR_RETURN(outputs_, co_await run.Run(std::move(arguments_.values)));
+    std::chrono::nanoseconds copy_time = run.copy_time();
+    result_.set_compute_nanos((Clock::now() - call_.waited() - start - copy_time).count());
+    for (size_t i = 0; i < claim.write_count(); ++i) {
+      Device& home = runtime_.devices.Holding(claim.Target(i));
+      CO_ASSIGN_OR_RETURN(const auto time, co_await Relocate(call_, {&outputs_[i], 1}, home));
+      copy_time += time;
+    }
+    if (claim.write_count() == 0 && !keep_ && !run.device().is_cpu()) {
+      CO_ASSIGN_OR_RETURN(const auto time,
+                          co_await Relocate(call_, outputs_, runtime_.devices.cpu()));
+      copy_time += time;
+    }
+    result_.set_device(run.device().name());
     result_.set_queue_nanos(call_.waited().count());
-    result_.set_compute_nanos((Clock::now() - call_.waited() - start).count());
+    result_.set_copy_nanos(copy_time.count());
     // Even if the call is cancelled by now: a target may have been written in place.
     if (!options_.out().empty()) claim.Commit(std::move(outputs_), Describer{*this});
     co_return absl::OkStatus();
@@ -129,34 +140,34 @@ class OpCall {
     }
   }
 
-  Task<> RunStages(const Claim& claim) {
-    Execution execution(binding_.op(), std::move(arguments_.values),
-                        {.may_overwrite = claim.may_overwrite()});
-    int64_t memory = arguments_.inline_bytes;
-    std::shared_ptr<Buffer> bookkeeping;
-    if (const int64_t bytes = execution.bookkeeping_bytes(); bytes > 0) {
-      memory += bytes;
-      call_.set_memory_needed(memory);
-      CO_ASSIGN_OR_RETURN(bookkeeping, runtime_.pool.Charge(bytes));
-      CO_RETURN_IF_ERROR(co_await call_.MakeTimeFor(bytes / kPlannedBytesPerNanosecond));
+  absl::Status TakeResidents(Claim& claim) {
+    for (size_t i = 0; i < arguments_.references.size(); ++i) {
+      const Tensor tensor = claim.TakeRead(i).tensor;
+      const OpArguments::Reference& reference = arguments_.references[i];
+      ABSL_RETURN_IF_ERROR(WithContext(reference.field, runtime_.devices.CheckAlive(tensor)));
+      *reference.place = ToOperand(tensor);
     }
-    while (!execution.done()) {
-      CO_RETURN_IF_ERROR(execution.Plan());
-      memory = SaturatingAdd(memory, execution.MemoryNeeded(*runtime_.cpu));
-      call_.set_memory_needed(memory);
-      CO_RETURN_IF_ERROR(runtime_.pool.CheckCouldFit(memory));
-      if (const std::vector<Tensor>* planned = execution.planned_outputs()) {
-        CO_RETURN_IF_ERROR(CheckDestination(*planned, claim));
-      }
-      CO_RETURN_IF_ERROR(co_await call_.MakeTimeFor(execution.cost()));
-      CO_RETURN_IF_ERROR(execution.Run(runtime_.backend(), call_.cancellation()));
+    for (size_t i = 0; i < claim.write_count(); ++i) {
+      ABSL_RETURN_IF_ERROR(
+          WithContext("options.out", runtime_.devices.CheckAlive(claim.Target(i))));
     }
-    outputs_ = execution.TakeOutputs();
-    co_return absl::OkStatus();
+    return absl::OkStatus();
+  }
+
+  OpRun::Options RunOptions(const Claim& claim) {
+    const Device* destination = keep_ ? nullptr : &runtime_.devices.cpu();
+    if (claim.write_count() > 0) destination = &runtime_.devices.Holding(claim.Target(0));
+    return {.device = device_,
+            .destination = destination,
+            .execution = {claim.may_overwrite(), options_.allow_tf32()},
+            .inline_bytes = arguments_.inline_bytes,
+            .check_outputs = [this, &claim](std::span<const Tensor> planned) {
+              return CheckDestination(planned, claim);
+            }};
   }
 
   // Refuses, before they are computed, results that would have nowhere to go.
-  absl::Status CheckDestination(const std::vector<Tensor>& planned, const Claim& claim) {
+  absl::Status CheckDestination(std::span<const Tensor> planned, const Claim& claim) {
     if (!options_.out().empty()) return claim.CheckWrites(planned);
     if (!handles_.empty() && handles_.size() != planned.size()) {
       return Error(Reason::kInvalidArgument, "options.handles has ", handles_.size(),
@@ -218,6 +229,8 @@ class OpCall {
   const OpBinding& binding_;
 
   v1::CallOptions options_;
+  // Null for "auto".
+  Device* device_ = nullptr;
   Store::Duration lease_{};
   std::vector<std::string> handles_;
   InlineFormat format_{};

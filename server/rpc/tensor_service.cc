@@ -8,7 +8,10 @@
 #include "absl/status/status_macros.h"
 #include "codec/stream.h"
 #include "kernels/core/error.h"
+#include "server/devices/auto_device.h"
+#include "server/devices/placement.h"
 #include "server/rpc/fields.h"
+#include "server/rpc/relocate.h"
 #include "server/rpc/services.h"
 #include "server/store/handle.h"
 #include "tensord/v1/tensor_service.pb.h"
@@ -28,7 +31,7 @@ std::span<const std::string> ChosenHandles(const v1::StoreOptions& options) {
 }
 
 absl::Status CheckStoreOptions(const v1::StoreOptions& options, Runtime& runtime) {
-  ABSL_RETURN_IF_ERROR(CheckDevice(options.device(), runtime));
+  ABSL_RETURN_IF_ERROR(runtime.devices.Find(options.device()).status());
   ABSL_RETURN_IF_ERROR(LeaseOf(options, runtime).status());
   if (!options.has_out()) return runtime.store.CheckFree(ChosenHandles(options));
   if (options.handle().empty()) return absl::OkStatus();
@@ -53,11 +56,29 @@ absl::Status CheckTarget(const v1::UploadHeader& header, Store& store) {
   return status;
 }
 
+// Where a tensor of this size is to be stored.
+absl::StatusOr<Device*> HomeFor(int64_t bytes, const v1::StoreOptions& options, Runtime& runtime) {
+  ABSL_ASSIGN_OR_RETURN(Device * named, runtime.devices.Find(options.device()));
+  if (!options.has_out())
+    return named != nullptr ? named : &DeviceForTensor(runtime.devices, bytes);
+  Device* home = nullptr;
+  absl::Status status;
+  status.Update(runtime.store.Describe(options.out().handle(), [&](const Store::Record& record) {
+    home = &runtime.devices.Holding(record.tensor);
+    status = runtime.devices.CheckAlive(record.tensor);
+  }));
+  ABSL_RETURN_IF_ERROR(WithContext("options.out", status));
+  if (named == nullptr || named == home) return home;
+  return Error(Reason::kInvalidArgument, "options: device is ", named->name(),
+               ", but the target of out is on ", home->name(), " and stays there");
+}
+
 // Stores a tensor, and responds with its description.
-Task<> StoreTensor(Call& call, Tensor tensor, const v1::StoreOptions& options) {
+Task<> StoreTensor(Call& call, Tensor tensor, Device& home, const v1::StoreOptions& options) {
   Runtime& runtime = call.runtime();
   std::vector<Tensor> tensors;
   tensors.push_back(std::move(tensor));
+  CO_RETURN_IF_ERROR((co_await Relocate(call, tensors, home)).status());
   v1::Resident response;
   const auto describe = [&](const Store::Record& record) {
     DescribeRecord(record, runtime, response);
@@ -90,7 +111,9 @@ Task<absl::StatusOr<Snapshot>> TakeSnapshot(Call& call, const std::string& handl
   Claim claim(call.runtime().store);
   claim.AddRead({"handle", handle, if_version});
   CO_RETURN_IF_ERROR(co_await call.Acquire(claim));
-  co_return Snapshot{claim.TakeRead(0), claim.ReceiptOfRead(0)};
+  Snapshot snapshot = {claim.TakeRead(0), claim.ReceiptOfRead(0)};
+  CO_RETURN_IF_ERROR(call.runtime().devices.CheckAlive(snapshot.record.tensor));
+  co_return snapshot;
 }
 
 Task<> Put(Call& call) {
@@ -100,7 +123,20 @@ Task<> Put(Call& call) {
   absl::StatusOr<Tensor> tensor = DecodeTensor(request.tensor(), call.runtime().pool);
   CO_RETURN_IF_ERROR(AtField("tensor", tensor.status()));
   request.clear_tensor();
-  co_return co_await StoreTensor(call, *std::move(tensor), request.options());
+  CO_ASSIGN_OR_RETURN(Device * home,
+                      HomeFor(SizeBytes(*tensor), request.options(), call.runtime()));
+  co_return co_await StoreTensor(call, *std::move(tensor), *home, request.options());
+}
+
+Task<> Copy(Call& call) {
+  v1::CopyRequest request;
+  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
+  CO_RETURN_IF_ERROR(WithContext("options", CheckStoreOptions(request.options(), call.runtime())));
+  CO_ASSIGN_OR_RETURN(Snapshot snapshot, co_await TakeSnapshot(call, request.handle(), {}));
+  Tensor tensor = std::move(snapshot.record.tensor);
+  CO_ASSIGN_OR_RETURN(Device * home, HomeFor(SizeBytes(tensor), request.options(), call.runtime()));
+  CO_RETURN_IF_ERROR((co_await Duplicate(call, {&tensor, 1}, *home)).status());
+  co_return co_await StoreTensor(call, std::move(tensor), *home, request.options());
 }
 
 Task<> Get(Call& call) {
@@ -108,10 +144,11 @@ Task<> Get(Call& call) {
   v1::GetRequest request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
   CO_ASSIGN_OR_RETURN(const InlineFormat format, InlineFormat::Of(request, Encoding::kRaw));
-  CO_ASSIGN_OR_RETURN(const Snapshot snapshot, co_await TakeSnapshot(call, request.handle(), {}));
-  const std::span<const Tensor> tensors(&snapshot.record.tensor, 1);
+  CO_ASSIGN_OR_RETURN(Snapshot snapshot, co_await TakeSnapshot(call, request.handle(), {}));
+  const std::span<Tensor> tensors(&snapshot.record.tensor, 1);
   const int64_t least = format.LeastBytes(tensors);
   if (least > format.max_bytes) co_return format.TooLarge(least, kRemedy);
+  CO_RETURN_IF_ERROR((co_await Relocate(call, tensors, call.runtime().devices.cpu())).status());
   CO_ASSIGN_OR_RETURN(const auto charge, co_await PrepareToEncode(call, tensors, format.encoding));
   v1::Tensor response;
   EncodeTensor(tensors[0], format.encoding, response);
@@ -127,7 +164,6 @@ absl::StatusOr<int64_t> AdmitUpload(const v1::UploadHeader& header, Runtime& run
   ABSL_RETURN_IF_ERROR(AtField("header", memory.status()));
   ABSL_RETURN_IF_ERROR(WithContext("options", CheckStoreOptions(header.options(), runtime)));
   ABSL_RETURN_IF_ERROR(WithContext("options.out", CheckTarget(header, runtime.store)));
-  ABSL_RETURN_IF_ERROR(runtime.pool.CheckCouldFit(*memory));
   return *memory;
 }
 
@@ -140,13 +176,21 @@ Task<> Upload(Call& call) {
   const v1::UploadHeader header = std::move(*message.mutable_header());
   message.clear_header();
   CO_ASSIGN_OR_RETURN(const int64_t memory, AdmitUpload(header, call.runtime()));
-  call.set_memory_needed(memory);
+  CO_ASSIGN_OR_RETURN(Device * home, HomeFor(memory, header.options(), call.runtime()));
+  // A sparse tensor's indices are checked on the host first.
+  Device& landing = IsSparse(header) ? call.runtime().devices.cpu() : *home;
+  CO_RETURN_IF_ERROR(landing.pool().CheckCouldFit(memory));
+  call.set_memory_needed(memory, &landing);
   // Making room may unmap as many pooled bytes.
-  CO_RETURN_IF_ERROR(co_await call.MakeTimeFor(memory / kBytesUnmappedPerNanosecond));
-  CO_ASSIGN_OR_RETURN(StreamWriter writer, StreamWriter::Create(header, call.runtime().pool));
+  CO_RETURN_IF_ERROR(co_await call.MakeTimeOn(landing, memory / kBytesUnmappedPerNanosecond));
+  CO_ASSIGN_OR_RETURN(StreamWriter writer, StreamWriter::Create(header, landing.pool()));
   for (bool more = true; more;) {
     if (message.has_header()) {
       co_return Error(Reason::kInvalidArgument, "only the first message may have a header");
+    }
+    if (!landing.is_cpu()) {
+      const auto bytes = static_cast<int64_t>(message.data().size());
+      CO_RETURN_IF_ERROR(co_await call.MakeTimeOn(landing, EstimateCopies(1, bytes)));
     }
     CO_RETURN_IF_ERROR(writer.Append(message.data()));
     message.Clear();
@@ -156,7 +200,7 @@ Task<> Upload(Call& call) {
     CO_RETURN_IF_ERROR(co_await call.MakeTimeFor(memory / kIndexBytesCheckedPerNanosecond));
   }
   CO_ASSIGN_OR_RETURN(Tensor tensor, std::move(writer).Finish());
-  co_return co_await StoreTensor(call, std::move(tensor), header.options());
+  co_return co_await StoreTensor(call, std::move(tensor), *home, header.options());
 }
 
 absl::StatusOr<StreamReader> ReadRange(const Tensor& tensor, const v1::DownloadRequest& request) {
@@ -182,8 +226,13 @@ Task<> Download(Call& call) {
   CO_ASSIGN_OR_RETURN(StreamReader reader, ReadRange(snapshot.record.tensor, request));
   v1::DownloadResponse message;
   DescribeRecord(snapshot.record, call.runtime(), *message.mutable_header());
+  Device& home = call.runtime().devices.Holding(snapshot.record.tensor);
   do {
+    if (!home.is_cpu()) {
+      CO_RETURN_IF_ERROR(co_await call.MakeTimeOn(home, EstimateCopies(1, kChunkBytes)));
+    }
     message.set_data(reader.Next());
+    CO_RETURN_IF_ERROR(reader.status());
     CO_RETURN_IF_ERROR(co_await call.Write(message));
     message.Clear();
   } while (reader.remaining() > 0);
@@ -195,9 +244,13 @@ Task<> Describe(Call& call) {
   v1::DescribeRequest request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
   v1::Resident response;
-  CO_RETURN_IF_ERROR(call.runtime().store.Describe(
-      request.handle(),
-      [&](const Store::Record& record) { DescribeRecord(record, call.runtime(), response); }));
+  Runtime& runtime = call.runtime();
+  absl::Status alive;
+  CO_RETURN_IF_ERROR(runtime.store.Describe(request.handle(), [&](const Store::Record& record) {
+    alive = runtime.devices.CheckAlive(record.tensor);
+    DescribeRecord(record, runtime, response);
+  }));
+  CO_RETURN_IF_ERROR(alive);
   call.Respond(response);
   co_return absl::OkStatus();
 }
@@ -264,6 +317,7 @@ void AddTensorService(Methods& methods) {
   const std::string service = "/tensord.v1.TensorService/";
   methods[service + "Put"] = {kTensors, Put};
   methods[service + "Get"] = {kTensors, Get};
+  methods[service + "Copy"] = {kTensors, Copy};
   methods[service + "Upload"] = {kTensorStream, Upload};
   methods[service + "Download"] = {kTensorStream, Download};
   methods[service + "Describe"] = {kControl, Describe};

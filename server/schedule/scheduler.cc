@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <optional>
 #include <system_error>
 #include <utility>
 
@@ -18,7 +17,8 @@ constexpr int64_t kMediumCost = 100'000'000;
 // So that RPC threads preempt runners, and the oneTBB workers that inherit this from them.
 constexpr int kNiceness = 10;
 
-thread_local std::optional<size_t> current_lane;
+thread_local const Scheduler* current_scheduler = nullptr;
+thread_local size_t current_lane = 0;
 
 size_t LaneFor(int64_t cost) {
   if (cost <= kShortCost) return 0;
@@ -44,10 +44,27 @@ Scheduler::~Scheduler() {
 }
 
 bool Scheduler::MayRunHere(int64_t cost) const {
-  return current_lane ? LaneFor(cost) <= *current_lane : cost <= options_.inline_cost;
+  return OnRunner() ? LaneFor(cost) <= current_lane : cost <= options_.inline_cost;
 }
 
-bool Scheduler::OnRunner() { return current_lane.has_value(); }
+bool Scheduler::OnRunner() const { return current_scheduler == this; }
+
+Scheduler::Load Scheduler::load() const {
+  const std::scoped_lock lock(mutex_);
+  Load load;
+  for (const Lane& lane : lanes_) {
+    load.running += static_cast<int64_t>(lane.runners.size() - lane.idle_runners);
+    load.waiting += static_cast<int64_t>(lane.waiting);
+  }
+  return load;
+}
+
+int64_t Scheduler::EstimateWait(int64_t cost) const {
+  if (cost <= options_.inline_cost) return 0;
+  const std::scoped_lock lock(mutex_);
+  return static_cast<int64_t>(
+      std::clamp(lanes_[LaneFor(cost)].backlog / options_.runners, 0.0, 0x1p62));
+}
 
 bool Scheduler::Submit(Job job) {
   size_t lane_index = LaneFor(job.cost);
@@ -71,7 +88,9 @@ void Scheduler::ExpediteCancelled() {
   for (Lane& lane : lanes_) {
     for (std::deque<Job>& queue : lane.queues) {
       for (Job& job : queue) {
-        if (job.cancellation->cancelled()) cancelled.push_back(std::exchange(job, {}));
+        if (!job.cancellation->cancelled()) continue;
+        lane.backlog -= static_cast<double>(std::exchange(job.cost, 0));
+        cancelled.push_back(std::exchange(job, {}));
       }
       lane.waiting -= std::erase_if(queue, [](const Job& job) { return job.run == nullptr; });
     }
@@ -85,6 +104,7 @@ void Scheduler::ExpediteCancelled() {
 
 void Scheduler::Enqueue(size_t lane_index, Job job) {
   Lane& lane = lanes_[lane_index];
+  lane.backlog += static_cast<double>(job.cost);
   lane.queues[static_cast<size_t>(job.priority)].push_back(std::move(job));
   ++lane.waiting;
   if (lane.waiting <= lane.idle_runners || std::ssize(lane.runners) >= options_.runners) return;
@@ -102,6 +122,7 @@ void Scheduler::AddRunner(size_t lane_index) {
 }
 
 void Scheduler::RunJobs(size_t lane_index) {
+  current_scheduler = this;
   current_lane = lane_index;
   pthread_setname_np(pthread_self(), "tensord-runner");
   // On Linux, niceness belongs to the thread. A runner may have inherited it from another.
@@ -113,12 +134,14 @@ void Scheduler::RunJobs(size_t lane_index) {
     if (lane.waiting == 0) return;
     std::deque<Job>& queue = *std::ranges::find_if_not(lane.queues, &std::deque<Job>::empty);
     absl::AnyInvocable<void()> run = std::move(queue.front().run);
+    const auto cost = static_cast<double>(queue.front().cost);
     queue.pop_front();
     --lane.waiting;
     --lane.idle_runners;
     lock.unlock();
     std::exchange(run, nullptr)();
     lock.lock();
+    lane.backlog -= cost;
     ++lane.idle_runners;
   }
 }

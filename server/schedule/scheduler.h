@@ -46,7 +46,17 @@ class Scheduler {
 
   // Whether the calling thread may do work of this cost without holding up shorter work.
   bool MayRunHere(int64_t cost) const;
-  static bool OnRunner();
+  bool OnRunner() const;
+  // The least cost that an RPC thread hands over.
+  int64_t least_queued_cost() const { return options_.inline_cost + 1; }
+
+  struct Load {
+    int64_t running = 0;
+    int64_t waiting = 0;
+  };
+  Load load() const;
+  // How much later a job of this cost would end than on an idle device.
+  int64_t EstimateWait(int64_t cost) const;
 
   // Returns false, dropping the job, if its lane is full. An accepted job always runs: a cancelled
   // one runs without waiting its turn, and must then only clean up.
@@ -63,6 +73,8 @@ class Scheduler {
     std::array<std::deque<Job>, kPriorities> queues;
     size_t waiting = 0;
     size_t idle_runners = 0;
+    // The cost of the waiting and running jobs.
+    double backlog = 0;
     std::vector<std::thread> runners;
     std::condition_variable wake;
   };
@@ -72,7 +84,7 @@ class Scheduler {
   void RunJobs(size_t lane_index);
 
   const Options options_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::array<Lane, kLanes> lanes_;
   bool stopping_ = false;
 };

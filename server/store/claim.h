@@ -69,6 +69,9 @@ class Claim {
   // Hands over the value of the i-th read.
   Store::Record TakeRead(size_t i) { return std::move(reads_[i].value); }
 
+  // The value of the i-th target, which nobody else changes meanwhile.
+  const Tensor& Target(size_t i) const { return writes_[i].entry->tensor; }
+
   // Whether the first target's buffer has no other owner, nor any reader until the claim ends.
   bool may_overwrite() const { return overwrite_; }
 

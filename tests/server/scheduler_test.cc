@@ -96,10 +96,10 @@ TEST_F(BlockedScheduler, AJobCancelledBeforehandDoesNotWait) {
 TEST_F(BlockedScheduler, EachThreadTakesOnlyWorkOfItsOwnLengthOrLess) {
   EXPECT_TRUE(scheduler_->MayRunHere(10));
   EXPECT_FALSE(scheduler_->MayRunHere(11));
-  EXPECT_FALSE(Scheduler::OnRunner());
+  EXPECT_FALSE(scheduler_->OnRunner());
   const int niceness = getpriority(PRIO_PROCESS, getpid());
   ASSERT_TRUE(scheduler_->Submit({.cost = kShort, .run = [&] {
-                                    EXPECT_TRUE(Scheduler::OnRunner());
+                                    EXPECT_TRUE(scheduler_->OnRunner());
                                     EXPECT_TRUE(scheduler_->MayRunHere(kShort));
                                     EXPECT_FALSE(scheduler_->MayRunHere(kLong));
                                     EXPECT_EQ(getpriority(PRIO_PROCESS, gettid()),

@@ -1,0 +1,60 @@
+#ifndef TENSORD_SERVER_RPC_OP_RUN_H_
+#define TENSORD_SERVER_RPC_OP_RUN_H_
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "kernels/ops/execution.h"
+#include "server/rpc/call.h"
+
+namespace tensord {
+
+// One op on its way through the server: placed, then admitted and run stage by stage.
+class OpRun {
+ public:
+  struct Options {
+    // Null for "auto".
+    Device* device = nullptr;
+    // Where the caller will want the results, if that matters. It guides "auto" and moves nothing.
+    const Device* destination = nullptr;
+    ExecutionOptions execution;
+    // The host memory that the call holds already.
+    int64_t inline_bytes = 0;
+    // May refuse the results once their shapes are known, before they are computed.
+    std::function<absl::Status(std::span<const Tensor>)> check_outputs;
+  };
+
+  OpRun(Call& call, const Op& op, Options options)
+      : call_(call), op_(op), options_(std::move(options)) {}
+
+  // Leaves the results on device(). A call that "auto" gave to a GPU starts again on the CPU if the
+  // GPU fails or has no room after all.
+  Task<absl::StatusOr<std::vector<Tensor>>> Run(std::vector<Argument> arguments);
+
+  Device& device() const { return *device_; }
+  // Of operands.
+  std::chrono::nanoseconds copy_time() const { return copy_time_; }
+
+ private:
+  Task<> Place(Execution& execution, Device* device);
+  Task<> RunStages(Execution& execution);
+  bool MayRetryOnCpu(const absl::Status& status) const;
+
+  Call& call_;
+  const Op& op_;
+  const Options options_;
+  Device* device_ = nullptr;
+  std::shared_ptr<Buffer> bookkeeping_;
+  // On device_, and so far.
+  int64_t memory_ = 0;
+  int64_t estimated_copy_time_ = 0;
+  std::chrono::nanoseconds copy_time_{};
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_SERVER_RPC_OP_RUN_H_
