@@ -60,13 +60,14 @@ absl::StatusOr<Dense> Broadcast(Builder& b, const Dense& x, const Operand& y,
 std::vector<Op> BroadcastOps() {
   const std::vector<Parameter> parameters = {Overwritable("x"), "y", "axes"};
   return {
-      Row<Broadcast<(operator+)>>("BroadcastAdd", parameters, kAnyDType),
-      Row<Broadcast<(operator-)>>("BroadcastSub", parameters, kNumbers),
-      Row<Broadcast<(operator*)>>("BroadcastMul", parameters, kAnyDType),
-      Row<Broadcast<Divide, Kind::kFloat>>("BroadcastDiv", parameters, kAnyDType),
-      Row<Broadcast<ReverseSubtract>>("BroadcastRsub", parameters, kNumbers),
-      Row<Broadcast<ReverseDivide, Kind::kFloat>>("BroadcastRdiv", parameters, kAnyDType),
-      Row<Broadcast<Second>>("BroadcastCopy", parameters, kAnyDType),
+      Row<Broadcast<(operator+)>>("BroadcastAdd", parameters, kAnyDType, make::Spanning),
+      Row<Broadcast<(operator-)>>("BroadcastSub", parameters, kNumbers, make::Spanning),
+      Row<Broadcast<(operator*)>>("BroadcastMul", parameters, kAnyDType, make::Spanning),
+      Row<Broadcast<Divide, Kind::kFloat>>("BroadcastDiv", parameters, kAnyDType, make::Spanning),
+      Row<Broadcast<ReverseSubtract>>("BroadcastRsub", parameters, kNumbers, make::Spanning),
+      Row<Broadcast<ReverseDivide, Kind::kFloat>>("BroadcastRdiv", parameters, kAnyDType,
+                                                  make::Spanning),
+      Row<Broadcast<Second>>("BroadcastCopy", parameters, kAnyDType, make::Spanning),
   };
 }
 

@@ -119,8 +119,8 @@ absl::StatusOr<Dense> DynamicStitch(Builder& b, const std::vector<Dense>& indice
 std::vector<Op> DataFlowOps() {
   return {
       Row<DynamicPartition>("DynamicPartition", {"data", Indices("partitions"), "num_partitions"},
-                            kAnyDType),
-      Row<DynamicStitch>("DynamicStitch", {Indices("indices"), "data"}, kAnyDType),
+                            kAnyDType, make::Partitioned),
+      Row<DynamicStitch>("DynamicStitch", {Indices("indices"), "data"}, kAnyDType, make::Dealt),
   };
 }
 

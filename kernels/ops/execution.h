@@ -55,6 +55,7 @@ class Execution {
   int64_t EstimateNanoseconds(const Backend& backend) const;
   // What Reserve takes: the planned stage's tensors, its scratch, and copies of operands.
   int64_t MemoryNeeded(Backend& backend) const;
+  const std::vector<tensord::Plan::Step>& planned_steps() const { return plan_.steps; }
   // The results, once the last stage is planned; null before. Their memory is not yet written.
   const std::vector<Tensor>* planned_outputs() const { return last_stage_ ? &outputs_ : nullptr; }
 

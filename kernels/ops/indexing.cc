@@ -214,13 +214,13 @@ absl::StatusOr<Dense> Gather(Builder& b, const Dense& x, int64_t listed_axis, co
 std::vector<Op> IndexingOps() {
   const std::vector<Parameter> scatter = {Overwritable("x"), "axis", Indices("index"), "src"};
   return {
-      Row<Flip>("Flip", {"x", "axes"}, kAnyDType),
-      Row<Histc>("Histc", {"x", "bins", "min", "max"}, kOrdered),
-      Row<Bincount>("Bincount", {Indices("x"), "weights", "minlength"}, kOrdered),
-      Row<Meshgrid>("Meshgrid", {"tensors", "indexing"}, kAnyDType),
-      Row<Scatter<false>>("Scatter", scatter, kAnyDType),
-      Row<Scatter<true>>("ScatterAdd", scatter, kAnyDType),
-      Row<Gather>("Gather", {"x", "axis", Indices("index")}, kAnyDType),
+      Row<Flip>("Flip", {"x", "axes"}, kAnyDType, make::Unary),
+      Row<Histc>("Histc", {"x", "bins", "min", "max"}, kOrdered, make::Samples),
+      Row<Bincount>("Bincount", {Indices("x"), "weights", "minlength"}, kOrdered, make::Bins),
+      Row<Meshgrid>("Meshgrid", {"tensors", "indexing"}, kAnyDType, make::GridVectors),
+      Row<Scatter<false>>("Scatter", scatter, kAnyDType, make::Scattered),
+      Row<Scatter<true>>("ScatterAdd", scatter, kAnyDType, make::Scattered),
+      Row<Gather>("Gather", {"x", "axis", Indices("index")}, kAnyDType, make::Gathered),
   };
 }
 

@@ -14,6 +14,7 @@
 namespace tensord {
 
 class Builder;
+class Draft;
 
 // The value of one request field. std::monostate is a field with presence that was left out.
 using Argument = std::variant<std::monostate, Operand, std::vector<Operand>, Scalar, int64_t,
@@ -41,6 +42,9 @@ struct Op {
   using Lowering = absl::StatusOr<std::vector<Tensor>> (*)(const Op&, Builder&,
                                                            std::span<const Argument>);
 
+  // Declares seeded operands; see operands/makers.h.
+  using Maker = absl::Status (*)(Draft&);
+
   // The name of its RPC.
   std::string_view name;
   // The fields of its request in order, without `options`.
@@ -48,6 +52,7 @@ struct Op {
   // What the values may promote to.
   DTypeSet dtypes;
   Lowering lower;
+  Maker make;
 };
 
 std::span<const Op> AllOps();

@@ -177,18 +177,18 @@ std::vector<Op> ProductOps() {
   const std::vector<Parameter> factors = {"a", "b"};
   const std::vector<Parameter> terms = {"x", "a", "b", "beta", "alpha"};
   return {
-      Row<Product<MatrixMatrix>>("Mm", factors, kNumbers),
-      Row<Product<MatrixVector>>("Mv", factors, kNumbers),
-      Row<Product<Outer>>("Ger", factors, kNumbers),
-      Row<Product<Batched>>("Bmm", factors, kNumbers),
-      Row<AddProduct<MatrixMatrix>>("Addmm", terms, kNumbers),
-      Row<AddProduct<MatrixVector>>("Addmv", terms, kNumbers),
-      Row<AddProduct<Outer>>("Addr", terms, kNumbers),
-      Row<AddProduct<Batched>>("Baddbmm", terms, kNumbers),
-      Row<AddProduct<BatchSum>>("Addbmm", terms, kNumbers),
-      Row<Cross>("Cross", {"a", "b", "axis"}, kNumbers),
-      Row<Diag>("Diag", {"x", "diagonal"}, kAnyDType),
-      Row<Nonzero>("Nonzero", {"x"}, kAnyDType),
+      Row<Product<MatrixMatrix>>("Mm", factors, kNumbers, make::Axes<"mk,kn->mn">),
+      Row<Product<MatrixVector>>("Mv", factors, kNumbers, make::Axes<"mk,k->m">),
+      Row<Product<Outer>>("Ger", factors, kNumbers, make::Axes<"m,n->mn">),
+      Row<Product<Batched>>("Bmm", factors, kNumbers, make::Axes<"bmk,bkn->bmn">),
+      Row<AddProduct<MatrixMatrix>>("Addmm", terms, kNumbers, make::Axes<"mn,mk,kn">),
+      Row<AddProduct<MatrixVector>>("Addmv", terms, kNumbers, make::Axes<"m,mk,k">),
+      Row<AddProduct<Outer>>("Addr", terms, kNumbers, make::Axes<"mn,m,n">),
+      Row<AddProduct<Batched>>("Baddbmm", terms, kNumbers, make::Axes<"bmn,bmk,bkn">),
+      Row<AddProduct<BatchSum>>("Addbmm", terms, kNumbers, make::Axes<"mn,bmk,bkn">),
+      Row<Cross>("Cross", {"a", "b", "axis"}, kNumbers, make::Triples),
+      Row<Diag>("Diag", {"x", "diagonal"}, kAnyDType, make::Axes<"n->nn">),
+      Row<Nonzero>("Nonzero", {"x"}, kAnyDType, make::Mask),
   };
 }
 

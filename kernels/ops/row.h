@@ -21,6 +21,7 @@
 #include "absl/status/statusor.h"
 #include "kernels/ops/builder.h"
 #include "kernels/ops/op.h"
+#include "kernels/ops/operands/makers.h"
 
 namespace tensord {
 
@@ -116,11 +117,12 @@ absl::StatusOr<std::vector<Tensor>> CallLowering(absl::StatusOr<Result> (*loweri
 }
 
 template <auto kLowering>
-Op Row(std::string_view name, std::vector<Parameter> parameters, DTypeSet dtypes) {
+Op Row(std::string_view name, std::vector<Parameter> parameters, DTypeSet dtypes, Op::Maker maker) {
   return {name, std::move(parameters), dtypes,
           [](const Op& op, Builder& builder, std::span<const Argument> arguments) {
             return CallLowering(kLowering, op, builder, arguments);
-          }};
+          },
+          maker};
 }
 
 // The rows of each family, from the file of that name.

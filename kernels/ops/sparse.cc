@@ -288,18 +288,23 @@ absl::StatusOr<Sparse> ToSparse(Builder& b, const Tensor& x, const std::string& 
 
 std::vector<Op> SparseOps() {
   return {
-      Row<Elementwise<Formula::kMinimum>>("SparseMinimum", {"a", "b"}, kOrdered),
-      Row<Elementwise<Formula::kMaximum>>("SparseMaximum", {"a", "b"}, kOrdered),
-      Row<SparseAdd>("SparseAdd", {"a", "b", "threshold"}, kAnyDType),
-      Row<SparseConcat>("SparseConcat", {"tensors", "axis", "expand_other_axes"}, kAnyDType),
-      Row<SparseFillEmptyRows>("SparseFillEmptyRows", {"x", "default_value"}, kAnyDType),
-      Row<SparseMerge>("SparseMerge", {Indices("ids"), "values", "vocab_size"}, kAnyDType),
-      Row<SparseReduceSum>("SparseReduceSum", {"x", "axes", "keep_dims"}, kNumbers),
-      Row<SparseReorder>("SparseReorder", {"x"}, kAnyDType),
-      Row<SparseResetShape>("SparseResetShape", {"x", "shape"}, kAnyDType),
-      Row<SparseDenseMatmul>("SparseDenseMatmul", {"a", "b", "adjoint_a", "adjoint_b"}, kNumbers),
-      Row<ToDense>("ToDense", {"x"}, kAnyDType),
-      Row<ToSparse>("ToSparse", {"x", "layout"}, kAnyDType),
+      Row<Elementwise<Formula::kMinimum>>("SparseMinimum", {"a", "b"}, kOrdered, make::SparsePair),
+      Row<Elementwise<Formula::kMaximum>>("SparseMaximum", {"a", "b"}, kOrdered, make::SparsePair),
+      Row<SparseAdd>("SparseAdd", {"a", "b", "threshold"}, kAnyDType, make::SparseAndAny),
+      Row<SparseConcat>("SparseConcat", {"tensors", "axis", "expand_other_axes"}, kAnyDType,
+                        make::SparseList),
+      Row<SparseFillEmptyRows>("SparseFillEmptyRows", {"x", "default_value"}, kAnyDType,
+                               make::SparseThinRows),
+      Row<SparseMerge>("SparseMerge", {Indices("ids"), "values", "vocab_size"}, kAnyDType,
+                       make::SparseIds),
+      Row<SparseReduceSum>("SparseReduceSum", {"x", "axes", "keep_dims"}, kNumbers,
+                           make::SparseReduced),
+      Row<SparseReorder>("SparseReorder", {"x"}, kAnyDType, make::SparseUnsorted),
+      Row<SparseResetShape>("SparseResetShape", {"x", "shape"}, kAnyDType, make::SparseResized),
+      Row<SparseDenseMatmul>("SparseDenseMatmul", {"a", "b", "adjoint_a", "adjoint_b"}, kNumbers,
+                             make::SparseByDense),
+      Row<ToDense>("ToDense", {"x"}, kAnyDType, make::SparseDensified),
+      Row<ToSparse>("ToSparse", {"x", "layout"}, kAnyDType, make::MaskOrSparse),
   };
 }
 
