@@ -77,7 +77,9 @@ ServerTest::~ServerTest() {
   runtime().store.List("", INT32_MAX,
                        [&](const auto& record) { handles.push_back(record.handle); });
   for (const std::string& handle : handles) runtime().store.Release(handle);
-  EXPECT_TRUE(Eventually([&] { return runtime().pool.stats().used == 0; }));
+  for (const auto& device : runtime().devices.all()) {
+    EXPECT_TRUE(Eventually([&] { return device->pool().stats().used == 0; })) << device->name();
+  }
 }
 
 void ServerTest::Restart(const ServerOptions& options) {
