@@ -30,6 +30,7 @@ absl::Status Run(const Context& context, const primitive::Union& p);
 absl::Status Run(const Context& context, const primitive::SparseMatmul& p);
 
 // The most that Run takes from the workspace. The other primitives take nothing.
+int64_t ScratchBytes(const primitive::Map& p);
 int64_t ScratchBytes(const primitive::Scatter& p);
 int64_t ScratchBytes(const primitive::Stitch& p);
 int64_t ScratchBytes(const primitive::CountNonzero& p);
