@@ -38,7 +38,7 @@ def test_progress_shows_on_a_terminal_alone(ctl):
         while chunk := os.read(screen, 4096):
             shown += chunk
     os.close(screen)
-    assert process.wait() == 0
+    assert process.wait(120) == 0
     assert b"uploading" in shown
     assert b"downloading" in shown
     assert b"of 70 MiB" in shown
@@ -54,7 +54,7 @@ def test_an_interrupt_cancels_the_call_and_frees_its_operands(ctl, number):
     process = ctl.start(*product, stderr=subprocess.PIPE)
     wait_until(lambda: len(ctl.handles()) == 2)
     process.send_signal(number)
-    assert process.communicate()[1] == b"tensorctl: interrupted\n"
+    assert process.communicate(timeout=120)[1] == b"tensorctl: interrupted\n"
     assert process.returncode == -number
     wait_until(lambda: ctl.json("info")["devices"][0]["memory_used_bytes"] == 0)
     assert os.listdir() == ["x.npy"]
@@ -65,7 +65,7 @@ def test_an_interrupt_ends_a_wait_for_input(offline):
     process = offline.start("put", "pipe", stderr=subprocess.DEVNULL)
     with open("pipe", "w"):
         process.send_signal(signal.SIGINT)
-        assert process.wait() == -signal.SIGINT
+        assert process.wait(120) == -signal.SIGINT
 
 
 @pytest.mark.slow

@@ -80,7 +80,8 @@ def test_the_example_program_runs(server):
 
 def run(*command, **options):
     environment = {name: v for name, v in os.environ.items() if name != "PYTHONPATH"}
-    subprocess.run([str(word) for word in command], check=True, env=environment, **options)
+    words = [str(word) for word in command]
+    subprocess.run(words, check=True, env=environment, timeout=900, **options)
 
 
 def copy_project(destination):
