@@ -129,7 +129,8 @@ Parser::Parser() {
   AddCommand("info", "Show the server's version, devices and memory.", RunInfo);
 
   CLI::App& put = AddCommand("put", "Store a tensor on the server and print its handle.", RunPut);
-  Add(put, "TENSOR", " ", "The tensor.", AppendTo(invocation_.subjects))->required();
+  Add(put, "TENSOR", " ", "The tensor, or a handle to copy.", AppendTo(invocation_.subjects))
+      ->required();
   AddStoreFlags(put);
   put.footer(kOperandHelp);
 
@@ -201,6 +202,8 @@ void Parser::AddCall() {
                                                         : CallPriority::kNormal;
       })
       ->check(CLI::IsMember({"low", "normal", "high"}));
+  call_->add_flag("--allow-tf32", invocation_.options.allow_tf32,
+                  "Let a GPU round the factors of float32 products to 10 bits, for speed.");
   call_->add_flag("--print-request", invocation_.print_request,
                   "Print the same call as a grpcurl command, instead of running it.");
   std::string ops = "Ops:";

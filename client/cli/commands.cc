@@ -144,11 +144,18 @@ void WriteOp(const OpSupport& op, Sink& out) {
 }
 
 void WriteDevice(const ServerInfo::Device& device, Sink& out) {
-  out << absl::StrCat(
-      R"({"name":)", JsonQuoted(device.name), R"(,"description":)", JsonQuoted(device.description),
-      R"(,"threads":)", device.threads, R"(,"memory_limit_bytes":)", device.memory_limit_bytes,
-      R"(,"memory_used_bytes":)", device.memory_used_bytes, R"(,"memory_pooled_bytes":)",
-      device.memory_pooled_bytes, R"(,"memory_peak_bytes":)", device.memory_peak_bytes, "}");
+  out << absl::StrCat(R"({"name":)", JsonQuoted(device.name), R"(,"description":)",
+                      JsonQuoted(device.description), R"(,"threads":)", device.threads,
+                      R"(,"memory_limit_bytes":)", device.memory_limit_bytes,
+                      R"(,"memory_used_bytes":)", device.memory_used_bytes,
+                      R"(,"memory_pooled_bytes":)", device.memory_pooled_bytes,
+                      R"(,"memory_peak_bytes":)", device.memory_peak_bytes, R"(,"running_calls":)",
+                      device.running_calls, R"(,"waiting_calls":)", device.waiting_calls, "}");
+}
+
+void WriteUnusable(const ServerInfo::UnusableDevice& device, Sink& out) {
+  out << R"({"name":)" << JsonQuoted(device.name) << R"(,"reason":)" << JsonQuoted(device.reason)
+      << "}";
 }
 
 // "all", "all but bool" or a list, whichever is shorter.
@@ -194,8 +201,6 @@ absl::Status RunCall(const Invocation& invocation, Sink& out) {
 
 absl::Status RunPut(const Invocation& invocation, Sink& out) {
   ABSL_ASSIGN_OR_RETURN(Value tensor, ReadOperand(invocation.subjects[0]));
-  if (tensor.resident() != nullptr)
-    return Invalid("that is a handle; put takes a file or a literal");
   if (tensor.scalar() != nullptr) {
     ABSL_ASSIGN_OR_RETURN(tensor, ReadJson(invocation.subjects[0]));
   }
@@ -275,6 +280,7 @@ absl::Status RunInfo(const Invocation& invocation, Sink& out) {
                         FormatReal(absl::ToDoubleSeconds(info.default_lease)),
                         R"(,"max_request_bytes":)", info.max_request_bytes, ",");
     WriteJsonList("devices", info.devices, WriteDevice, out);
+    WriteJsonList("unusable_devices", info.unusable_devices, WriteUnusable, out << ",");
     out << "}\n";
     return absl::OkStatus();
   }
@@ -286,13 +292,18 @@ absl::Status RunInfo(const Invocation& invocation, Sink& out) {
       {"default lease", absl::FormatDuration(info.default_lease)},
       {"largest request", FormatBytes(info.max_request_bytes)}};
   for (const ServerInfo::Device& device : info.devices) {
-    rows.push_back(
-        {device.name, absl::StrCat(device.description, ", ", device.threads, " threads")});
+    const std::string threads = absl::StrCat(", ", device.threads, " threads");
+    rows.push_back({device.name, device.description + (device.name == "cpu" ? threads : "")});
+    rows.push_back({device.name + " calls", absl::StrCat(device.running_calls, " running, ",
+                                                         device.waiting_calls, " waiting")});
     rows.push_back({device.name + " memory",
                     absl::StrCat(FormatBytes(device.memory_used_bytes), " used of ",
                                  FormatBytes(device.memory_limit_bytes), ", ",
                                  FormatBytes(device.memory_pooled_bytes), " pooled, peak ",
                                  FormatBytes(device.memory_peak_bytes))});
+  }
+  for (const ServerInfo::UnusableDevice& device : info.unusable_devices) {
+    rows.push_back({device.name, "not used: " + device.reason});
   }
   DisplayTable(rows, out);
   return absl::OkStatus();

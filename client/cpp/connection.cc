@@ -99,7 +99,11 @@ absl::StatusOr<ServerInfo> AskInfo(const Channel& channel, const Limits& limits)
   for (const v1::DeviceInfo& device : response.devices()) {
     info.devices.push_back({device.name(), device.description(), device.threads(),
                             device.memory_limit_bytes(), device.memory_used_bytes(),
-                            device.memory_pooled_bytes(), device.memory_peak_bytes()});
+                            device.memory_pooled_bytes(), device.memory_peak_bytes(),
+                            device.running_calls(), device.waiting_calls()});
+  }
+  for (const v1::UnusableDevice& device : response.unusable_devices()) {
+    info.unusable_devices.push_back({device.name(), device.reason()});
   }
   return info;
 }

@@ -42,7 +42,8 @@ class Connection {
   Future<CallResult> CallAsync(std::string_view op, Arguments arguments,
                                const CallOptions& options = {}) const;
 
-  // Stores a dense or sparse tensor of any size, or overwrites the one in `options.out`.
+  // Stores a dense or sparse tensor of any size, or overwrites the one in `options.out`. A resident
+  // tensor is copied on the server, such as to another device.
   absl::StatusOr<Resident> Put(const Value& tensor, const CallOptions& options = {}) const;
   Future<Resident> PutAsync(const Value& tensor, const CallOptions& options = {}) const;
 

@@ -92,6 +92,8 @@ struct CallResult {
   std::string device;
   absl::Duration queue_time;
   absl::Duration compute_time;
+  // Between the host and GPUs.
+  absl::Duration copy_time;
 };
 
 // The request of a call in protobuf's JSON, with every operand inline, as grpcurl takes it.

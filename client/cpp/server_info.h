@@ -27,6 +27,12 @@ struct ServerInfo {
     int64_t memory_used_bytes = 0;
     int64_t memory_pooled_bytes = 0;
     int64_t memory_peak_bytes = 0;
+    int64_t running_calls = 0;
+    int64_t waiting_calls = 0;
+  };
+  struct UnusableDevice {
+    std::string name;
+    std::string reason;
   };
 
   std::string version;
@@ -35,6 +41,7 @@ struct ServerInfo {
   absl::Duration uptime;
   int64_t max_request_bytes = 0;
   absl::Duration default_lease;
+  std::vector<UnusableDevice> unusable_devices;
 };
 
 }  // namespace tensord::inline client

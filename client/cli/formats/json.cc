@@ -234,7 +234,8 @@ void WriteJson(const CallResult& result, Sink& sink) {
   if (!result.device.empty()) {
     sink << absl::StrCat(R"(,"device":)", JsonQuoted(result.device), R"(,"queue_nanos":)",
                          absl::ToInt64Nanoseconds(result.queue_time), R"(,"compute_nanos":)",
-                         absl::ToInt64Nanoseconds(result.compute_time));
+                         absl::ToInt64Nanoseconds(result.compute_time), R"(,"copy_nanos":)",
+                         absl::ToInt64Nanoseconds(result.copy_time));
   }
   sink << "}\n";
 }

@@ -84,6 +84,7 @@ void EncodeOptions(const CallOptions& options, v1::CallOptions& message) {
   for (const Target& target : options.out) EncodeTarget(target, *message.add_out());
   if (options.priority == CallPriority::kLow) message.set_priority(v1::PRIORITY_LOW);
   if (options.priority == CallPriority::kHigh) message.set_priority(v1::PRIORITY_HIGH);
+  message.set_allow_tf32(options.allow_tf32);
   if (options.lease) message.set_lease_seconds(absl::ToDoubleSeconds(*options.lease));
   for (const std::string& handle : options.handles) message.add_handles(handle);
 }

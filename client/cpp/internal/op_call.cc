@@ -155,7 +155,8 @@ absl::StatusOr<CallResult> OpCall::Finish(const absl::Status& status) {
   }
   CallResult result = {.device = response_.device(),
                        .queue_time = absl::Nanoseconds(response_.queue_nanos()),
-                       .compute_time = absl::Nanoseconds(response_.compute_nanos())};
+                       .compute_time = absl::Nanoseconds(response_.compute_nanos()),
+                       .copy_time = absl::Nanoseconds(response_.copy_nanos())};
   for (int index = 0; index < response_.outputs_size(); ++index) {
     ABSL_ASSIGN_OR_RETURN(result.outputs.emplace_back(), DecodeOutput(index));
   }

@@ -60,19 +60,30 @@ absl::Status Upload(const Session& session, const Tensor& tensor, const v1::Stor
                                      limits);
 }
 
+absl::Status SendToStore(const Session& session, const Value& value, const v1::StoreOptions& store,
+                         const CallOptions& options, const Limits& limits, v1::Resident& response) {
+  if (const Resident* original = value.resident()) {
+    v1::CopyRequest request;
+    request.set_handle(original->handle());
+    *request.mutable_options() = store;
+    return session.channel.Call("/tensord.v1.TensorService/Copy", request, response, limits);
+  }
+  ABSL_ASSIGN_OR_RETURN(const Tensor tensor, value.ToTensor());
+  return SizeBytes(tensor) <= session.max_inline_bytes
+             ? PutInline(session, tensor, store, limits, response)
+             : Upload(session, tensor, store, options, limits, response);
+}
+
 }  // namespace
 
 absl::StatusOr<Resident> Store(const Session& session, const Value& value,
                                const CallOptions& options, const Limits& limits) {
-  ABSL_ASSIGN_OR_RETURN(const Tensor tensor, value.ToTensor());
   ABSL_ASSIGN_OR_RETURN(v1::StoreOptions store, EncodeStoreOptions(options));
   const bool picks_handle = options.out.empty() && options.handles.empty();
   if (picks_handle) store.set_handle(RandomHandle());
   MakeRoom(session, options, limits);
   v1::Resident response;
-  const absl::Status status = SizeBytes(tensor) <= session.max_inline_bytes
-                                  ? PutInline(session, tensor, store, limits, response)
-                                  : Upload(session, tensor, store, options, limits, response);
+  const absl::Status status = SendToStore(session, value, store, options, limits, response);
   if (picks_handle) DiscardIfInDoubt(session, status, store.handle());
   ABSL_RETURN_IF_ERROR(status);
   ABSL_ASSIGN_OR_RETURN(ResidentInfo info, DecodeResident(response));

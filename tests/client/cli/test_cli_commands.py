@@ -113,6 +113,15 @@ def test_info(ctl):
     info = ctl.json("info")
     assert info["devices"][0]["name"] == "cpu"
     assert re.search(rf"^version +{info['version']}$", ctl("info"), re.MULTILINE)
+    (unusable,) = info["unusable_devices"]
+    assert f"not used: {unusable['reason']}" in ctl("info")
+
+
+def test_put_copies_a_handle(ctl):
+    x = ctl("put", "[1,2]").strip()
+    copy = ctl("put", x, "--device", "cpu").strip()
+    ctl("rm", x)
+    assert ctl.call("flip", "--x", copy, "--allow-tf32")["values"] == [2, 1]
 
 
 def test_handles_outlive_the_process(ctl):

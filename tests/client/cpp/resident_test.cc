@@ -22,6 +22,14 @@ TEST_F(ClientTest, TheLastCopyReleasesTheTensor) {
   EXPECT_EQ(ResidentCount(), 0);
 }
 
+TEST_F(ClientTest, PutCopiesAResidentTensor) {
+  std::optional<Resident> original = Ok(client_.Put(Ints{1, 2}));
+  const Resident copy = Ok(client_.Put(*original, {.device = "cpu"}));
+  original.reset();
+  EXPECT_THAT(Elements<int64_t>(client_.Get(copy)), ElementsAre(1, 2));
+  EXPECT_EQ(ResidentCount(), 1);
+}
+
 TEST_F(ClientTest, ATensorMayOutliveItsClient) {
   std::optional<Resident> x = Ok(Connect().Put(Count(kLarge)));
   EXPECT_TRUE(Elements<int64_t>(client_.Get(*x)) == Count(kLarge));
