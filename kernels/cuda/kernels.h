@@ -13,11 +13,18 @@ struct CUstream_st;
 
 namespace tensord::cuda {
 
+class Worker;
+
 struct Context : StepContext {
   // The worker's stream. Its device is the thread's current one.
   CUstream_st* stream;
   int multiprocessors;
+  Worker* worker = nullptr;
 };
+
+// Goes between the pieces of a long step. Waits until only the last piece is left in the stream,
+// and fails if the call is cancelled.
+absl::Status NextPiece(const Context& context);
 
 // Enqueues the step. A launch that fails may instead leave its error for cudaGetLastError.
 absl::Status RunPortable(const Context& context, const Primitive& step);

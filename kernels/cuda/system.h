@@ -11,6 +11,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
@@ -212,23 +213,26 @@ struct Block {
   int64_t count;
 };
 
+// Defined by the tests' emulator, which lets nothing but `kernel` touch the device's memory.
+absl::Status EmulateLaunch(const Context& context, absl::FunctionRef<void()> kernel);
+
 template <typename Kernel>
-absl::Status StartBlocks(const Context& /*context*/, int64_t blocks, const Kernel& kernel) {
-  Scramble(blocks, [&](int64_t index) {
+absl::Status StartBlocks(const Context& context, int64_t blocks, const Kernel& kernel) {
+  const auto run_block = [&](int64_t index) {
     typename Kernel::Shared shared;
     std::memset(static_cast<void*>(&shared), 0xA5, sizeof(shared));
     kernel(Block{index, blocks}, shared);
-  });
-  return absl::OkStatus();
+  };
+  return EmulateLaunch(context, [&] { Scramble(blocks, run_block); });
 }
 
 template <typename Functor>
-absl::Status StartElements(const Context& /*context*/, int64_t count, const Functor& functor) {
-  Scramble(CeilDiv(count, kThreads), [&](int64_t block) {
+absl::Status StartElements(const Context& context, int64_t count, const Functor& functor) {
+  const auto run_block = [&](int64_t block) {
     const int64_t first = block * kThreads;
     Scramble(Min(count - first, kThreads), [&](int64_t i) { functor(first + i); });
-  });
-  return absl::OkStatus();
+  };
+  return EmulateLaunch(context, [&] { Scramble(CeilDiv(count, kThreads), run_block); });
 }
 
 #endif

@@ -11,3 +11,5 @@ tensord_test(primitives_test
 tensord_test(ops_test
   SOURCES execution_test.cc ops_test.cc rules_test.cc
   LIBRARIES tensord_test_kernels)
+
+add_subdirectory(cuda)

@@ -145,7 +145,9 @@ std::map<Buffer*, Dense> CopyBuffers(Primitive& step, MemoryPool& pool) {
 }
 
 Backend* OpenTestDevice(const char* plugin) {
-  FoundDevices found = OpenPlugin(plugin, {.memory = kWatchedMemory});
+  DeviceOptions options = {.memory = kWatchedMemory};
+  options.memory.strict_scratch = true;
+  FoundDevices found = OpenPlugin(plugin, options);
   const absl::Status status = found.ok() ? found->front().backend.status() : found.status();
   if (status.ok()) return found->front().backend->release();
   std::cerr << plugin << " has no usable device: " << status.message() << "\n";
