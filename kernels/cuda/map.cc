@@ -1,7 +1,6 @@
 // Runs a Map by interpreting it for each element, which needs no compiler at run time.
 
 #include <algorithm>
-#include <cstring>
 #include <span>
 
 #include "kernels/cuda/map/bytecode.h"
@@ -22,16 +21,15 @@ struct alignas(16) Register {
   unsigned char bytes[16];
 };
 
+// A register is read as the type that it was written as. nvcc would memcpy it byte by byte.
 template <typename T>
 TENSORD_DEVICE T Read(const Register& from) {
-  T value;
-  memcpy(&value, &from, sizeof(T));
-  return value;
+  return *reinterpret_cast<const T*>(from.bytes);
 }
 
 template <typename T>
-TENSORD_DEVICE void Write(const T& value, Register& to) {
-  memcpy(&to, &value, sizeof(T));
+TENSORD_DEVICE void Write(T value, Register& to) {
+  *reinterpret_cast<T*>(to.bytes) = value;
 }
 
 struct WordChunk {
@@ -83,7 +81,7 @@ struct Interpreter {
       const auto head = formulas::BitCast<Bytecode::Head>(Pair{at[0], at[1]});
       at += Bytecode::kHeadWords;
       if (head.action == Action::kConstant) {
-        Write(Pair{at[0], at[1]}, registers[head.result]);
+        registers[head.result] = formulas::BitCast<Register>(Pair{at[0], at[1]});
         at += Bytecode::kConstantWords;
       } else if (head.action == Action::kCast || head.action == Action::kApply) {
         VisitScalar(head.dtype, [&](auto zero) { Compute<decltype(zero)>(head, registers); });
@@ -115,7 +113,7 @@ struct Interpreter {
       using T = decltype(zero);
       T& element = formulas::BitCast<T*>(start)[offset];
       if (head.action == Bytecode::Action::kLoad) {
-        Write(T(element), registers[head.result]);
+        Write(element, registers[head.result]);
       } else {
         element = Read<T>(registers[head.a]);
       }
