@@ -1,6 +1,7 @@
 """Fixtures that run the real server, build/bin/tensord."""
 
 import contextlib
+import os
 import queue
 import subprocess
 import threading
@@ -12,6 +13,9 @@ import tensord
 
 BINARY = Path(__file__).resolve().parents[1] / "build/bin/tensord"
 PATIENCE_SECONDS = 120
+
+# These tests are about a server on the CPU, whatever else the machine has.
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 class Server:

@@ -82,6 +82,7 @@ class Call:
         out: Any,
         if_version: Any,
         priority: str | None,
+        allow_tf32: bool | None,
         lease: float | None,
         timeout: float | None,
     ) -> Any:
@@ -92,6 +93,8 @@ class Call:
         targets: Sequence[Resident] = ()
         if device is not None or priority is not None or lease is not None:
             fields = option_fields(device=device, priority=priority, lease=lease)
+        if allow_tf32:
+            fields["allow_tf32"] = True
         if out is not None or if_version is not None:
             targets, fields["out"] = read_targets(out, if_version)
             keep = False

@@ -34,6 +34,7 @@ class Client(Ops):
         out: Resident tensors to overwrite and return, one for each result. They may be operands.
         if_version: Fails with ABORTED unless `out` has this version; one for each tensor.
         priority: "low", "normal" or "high": the call's place among waiting calls.
+        allow_tf32: Lets a GPU round the factors of float32 products to 10 bits, for speed.
         lease: The lease of kept results, in seconds.
         timeout: Seconds for the whole call, transfers included.
     """
@@ -56,10 +57,19 @@ class Client(Ops):
         lease: float | None = None,
         timeout: float | None = None,
     ) -> Resident:
-        """Copies a dense or sparse tensor of any size to the server: into `out`, or a new one."""
+        """Copies a dense or sparse tensor of any size to the server: into `out`, or a new one.
+
+        A tensor that is already on this server is copied there, as to another `device`.
+        """
         session, deadline = self._session, self._session.deadline(timeout)
+        value: _transfer.Source
         try:
-            value, family = as_tensor(x.numpy(timeout=timeout) if isinstance(x, Resident) else x)
+            if not isinstance(x, Resident):
+                value, family = as_tensor(x)
+            elif x._session.connection.address == self.address:
+                value, family = x.handle, x._family
+            else:
+                value, family = as_tensor(x.numpy(timeout=timeout))
         except ArgumentError as error:
             raise ArgumentError(f"Put: x: {error}") from error.__cause__
         fields = option_fields(device=device, lease=lease)

@@ -14,6 +14,7 @@ _OPTIONS = {
     "out": "Resident | Sequence[Resident]",
     "if_version": "int | Sequence[int]",
     "priority": "Priority",
+    "allow_tf32": "bool",
     "lease": "float",
     "timeout": "float",
 }

@@ -18,7 +18,7 @@ Ints: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 Priority: TypeAlias = Literal["low", "normal", "high"]
 
 class Ops:
-    def flip(self, x: Operand, axes: Ints | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def flip(self, x: Operand, axes: Ints | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Reverses `x` along `axes`.
 
         Args:
@@ -28,7 +28,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def histc(self, x: Operand, bins: SupportsIndex = 100, min: SupportsFloat = 0, max: SupportsFloat = 0, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def histc(self, x: Operand, bins: SupportsIndex = 100, min: SupportsFloat = 0, max: SupportsFloat = 0, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Counts the values of `x` in equal-width bins, as int64. The bin of v is `floor((v - min)
         * bins / (max - min))` in float64, and the last bin includes `max`. NaN and values
         outside are skipped. If `min` equals `max` the range is that of the data, widened by 1
@@ -44,7 +44,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def bincount(self, x: Operand, weights: Operand | None = None, minlength: SupportsIndex = 0, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def bincount(self, x: Operand, weights: Operand | None = None, minlength: SupportsIndex = 0, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Counts each value of `x`, in a vector of length `max(max(x) + 1, minlength)`. The result
         is int64; with weights it is float32 for float32 weights, else float64.
 
@@ -57,7 +57,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def meshgrid(self, tensors: Iterable[Operand], indexing: str = 'ij', *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> list[Result]:
+    def meshgrid(self, tensors: Iterable[Operand], indexing: str = 'ij', *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> list[Result]:
         """Repeats each vector over the grid that the vectors span. Each result keeps the dtype of
         its vector. Returns a list.
 
@@ -68,7 +68,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def scatter(self, x: Operand, axis: SupportsIndex, index: Operand, src: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def scatter(self, x: Operand, axis: SupportsIndex, index: Operand, src: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Returns `x` with elements of `src` written at `index` along `axis`; for axis 0 of a
         matrix, `x[index[i][j]][j] = src[i][j]`. On repeats the last in row-major order wins.
         With `x` as `out`, the cost follows the size of `index`, not of `x`.
@@ -83,7 +83,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def scatter_add(self, x: Operand, axis: SupportsIndex, index: Operand, src: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def scatter_add(self, x: Operand, axis: SupportsIndex, index: Operand, src: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Returns `x` with elements of `src` added at `index` along `axis`, addressed as in
         Scatter. Repeats add up.
 
@@ -97,7 +97,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def gather(self, x: Operand, axis: SupportsIndex, index: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def gather(self, x: Operand, axis: SupportsIndex, index: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Reads `x` at `index` along `axis`; for axis 0 of a matrix, `result[i][j] =
         x[index[i][j]][j]`.
 
@@ -110,7 +110,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def broadcast_add(self, x: Operand, y: Operand, axes: Ints | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def broadcast_add(self, x: Operand, y: Operand, axes: Ints | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Returns `x + y`, with `y` spanning `axes` of `x`.
 
         Args:
@@ -125,7 +125,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def broadcast_sub(self, x: Operand, y: Operand, axes: Ints | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def broadcast_sub(self, x: Operand, y: Operand, axes: Ints | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Returns `x - y`, with `y` spanning `axes` of `x`.
 
         Args:
@@ -140,7 +140,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def broadcast_mul(self, x: Operand, y: Operand, axes: Ints | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def broadcast_mul(self, x: Operand, y: Operand, axes: Ints | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Returns `x * y`, with `y` spanning `axes` of `x`.
 
         Args:
@@ -155,7 +155,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def broadcast_div(self, x: Operand, y: Operand, axes: Ints | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def broadcast_div(self, x: Operand, y: Operand, axes: Ints | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Returns `x / y`, with `y` spanning `axes` of `x`. Integers give float64.
 
         Args:
@@ -170,7 +170,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def broadcast_rsub(self, x: Operand, y: Operand, axes: Ints | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def broadcast_rsub(self, x: Operand, y: Operand, axes: Ints | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Returns `y - x`, with `y` spanning `axes` of `x`.
 
         Args:
@@ -185,7 +185,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def broadcast_rdiv(self, x: Operand, y: Operand, axes: Ints | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def broadcast_rdiv(self, x: Operand, y: Operand, axes: Ints | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Returns `y / x`, with `y` spanning `axes` of `x`. Integers give float64.
 
         Args:
@@ -200,7 +200,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def broadcast_copy(self, x: Operand, y: Operand, axes: Ints | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def broadcast_copy(self, x: Operand, y: Operand, axes: Ints | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Returns `y` repeated to the shape of `x`, in the dtype that the two promote to.
 
         Args:
@@ -215,7 +215,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def dynamic_partition(self, data: Operand, partitions: Operand, num_partitions: SupportsIndex, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> list[Result]:
+    def dynamic_partition(self, data: Operand, partitions: Operand, num_partitions: SupportsIndex, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> list[Result]:
         """Splits the slices of `data` into `num_partitions` tensors, keeping their order. An
         unused id gives 0 rows, and an id out of range is an error. Returns a list.
 
@@ -228,7 +228,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def dynamic_stitch(self, indices: Iterable[Operand], data: Iterable[Operand], *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def dynamic_stitch(self, indices: Iterable[Operand], data: Iterable[Operand], *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Interleaves slices into one tensor of largest index + 1 rows: `result[indices[m][i]] =
         data[m][i]`. The last write wins, and rows that no index names are zero.
 
@@ -240,7 +240,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def mm(self, a: Operand, b: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def mm(self, a: Operand, b: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Multiplies matrices: [m, k] by [k, n] gives [m, n].
 
         Args:
@@ -250,7 +250,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def mv(self, a: Operand, b: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def mv(self, a: Operand, b: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Multiplies a matrix by a vector: [m, k] by [k] gives [m].
 
         Args:
@@ -260,7 +260,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def ger(self, a: Operand, b: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def ger(self, a: Operand, b: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Takes the outer product of vectors: [m] by [n] gives [m, n].
 
         Args:
@@ -270,7 +270,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def bmm(self, a: Operand, b: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def bmm(self, a: Operand, b: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Multiplies batches of matrices: [b, m, k] by [b, k, n] gives [b, m, n].
 
         Args:
@@ -280,7 +280,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def addmm(self, x: Operand, a: Operand, b: Operand, beta: Number = 1, alpha: Number = 1, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def addmm(self, x: Operand, a: Operand, b: Operand, beta: Number = 1, alpha: Number = 1, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Returns `beta * x + alpha * mm(a, b)`.
 
         Args:
@@ -293,7 +293,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def addmv(self, x: Operand, a: Operand, b: Operand, beta: Number = 1, alpha: Number = 1, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def addmv(self, x: Operand, a: Operand, b: Operand, beta: Number = 1, alpha: Number = 1, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Returns `beta * x + alpha * mv(a, b)`.
 
         Args:
@@ -306,7 +306,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def addr(self, x: Operand, a: Operand, b: Operand, beta: Number = 1, alpha: Number = 1, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def addr(self, x: Operand, a: Operand, b: Operand, beta: Number = 1, alpha: Number = 1, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Returns `beta * x + alpha * ger(a, b)`.
 
         Args:
@@ -319,7 +319,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def baddbmm(self, x: Operand, a: Operand, b: Operand, beta: Number = 1, alpha: Number = 1, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def baddbmm(self, x: Operand, a: Operand, b: Operand, beta: Number = 1, alpha: Number = 1, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Returns `beta * x + alpha * bmm(a, b)`.
 
         Args:
@@ -332,7 +332,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def addbmm(self, x: Operand, a: Operand, b: Operand, beta: Number = 1, alpha: Number = 1, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def addbmm(self, x: Operand, a: Operand, b: Operand, beta: Number = 1, alpha: Number = 1, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Returns `beta * x + alpha * s`, where s is `bmm(a, b)` summed over the batch.
 
         Args:
@@ -345,7 +345,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def cross(self, a: Operand, b: Operand, axis: SupportsIndex = -1, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def cross(self, a: Operand, b: Operand, axis: SupportsIndex = -1, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Takes the cross products of the 3-vectors along `axis`.
 
         Args:
@@ -356,7 +356,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def diag(self, x: Operand, diagonal: SupportsIndex = 0, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def diag(self, x: Operand, diagonal: SupportsIndex = 0, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Puts a vector on a diagonal of a square matrix of zeros, or reads a diagonal of a
         matrix. A diagonal past the edge of the matrix gives shape [0].
 
@@ -367,7 +367,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def nonzero(self, x: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def nonzero(self, x: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Lists the coordinates of the nonzero elements in row-major order, as int64 [count,
         rank]. NaN is nonzero and -0.0 is not.
 
@@ -377,7 +377,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def sparse_minimum(self, a: Operand, b: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def sparse_minimum(self, a: Operand, b: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Takes the smaller element of two sparse tensors of one shape. The result stores the
         union of their coordinates, and a missing side counts as 0.
 
@@ -388,7 +388,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def sparse_maximum(self, a: Operand, b: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def sparse_maximum(self, a: Operand, b: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Takes the larger element of two sparse tensors of one shape. The result stores the union
         of their coordinates, and a missing side counts as 0.
 
@@ -399,7 +399,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def sparse_add(self, a: Operand, b: Operand, threshold: SupportsFloat = 0, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def sparse_add(self, a: Operand, b: Operand, threshold: SupportsFloat = 0, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Adds two sparse tensors, storing the union of their coordinates. With one dense operand
         the result is dense.
 
@@ -411,7 +411,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def sparse_concat(self, tensors: Iterable[Operand], axis: SupportsIndex, expand_other_axes: bool = False, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def sparse_concat(self, tensors: Iterable[Operand], axis: SupportsIndex, expand_other_axes: bool = False, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Joins sparse tensors along `axis`. Coordinates shift by the sizes of the tensors before
         them.
 
@@ -423,7 +423,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def sparse_fill_empty_rows(self, x: Operand, default_value: Number, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> list[Result]:
+    def sparse_fill_empty_rows(self, x: Operand, default_value: Number, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> list[Result]:
         """Stores `default_value` at column 0 of each row without entries. Returns the filled
         matrix and the bool vector of those rows. An empty row with no columns is an error.
         Returns a list.
@@ -435,7 +435,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def sparse_merge(self, ids: Operand, values: Operand, vocab_size: SupportsIndex, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def sparse_merge(self, ids: Operand, values: Operand, vocab_size: SupportsIndex, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Moves each entry of `values` along the last axis, to the position that `ids` holds for
         it. An id repeated in a row adds its values.
 
@@ -447,7 +447,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def sparse_reduce_sum(self, x: Operand, axes: Ints | None = None, keep_dims: bool = False, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def sparse_reduce_sum(self, x: Operand, axes: Ints | None = None, keep_dims: bool = False, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Sums a sparse tensor over `axes`, into a dense tensor of the same dtype.
 
         Args:
@@ -458,7 +458,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def sparse_reorder(self, x: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def sparse_reorder(self, x: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Sorts the entries into row-major order, stably. Unlike every other op, it keeps repeats
         apart.
 
@@ -468,7 +468,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def sparse_reset_shape(self, x: Operand, shape: Ints | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def sparse_reset_shape(self, x: Operand, shape: Ints | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Gives a sparse tensor another shape of the same rank, with the same entries.
 
         Args:
@@ -479,7 +479,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def sparse_dense_matmul(self, a: Operand, b: Operand, adjoint_a: bool = False, adjoint_b: bool = False, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def sparse_dense_matmul(self, a: Operand, b: Operand, adjoint_a: bool = False, adjoint_b: bool = False, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Multiplies a sparse matrix by a dense one, giving a dense matrix. NaN in a row of `b`
         that no entry touches does not spread.
 
@@ -492,7 +492,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def to_dense(self, x: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def to_dense(self, x: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Returns `x` as a dense tensor.
 
         Args:
@@ -501,7 +501,7 @@ class Ops:
         `tensord.Client` describes the keyword-only options.
         """
 
-    def to_sparse(self, x: Operand, layout: str | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
+    def to_sparse(self, x: Operand, layout: str | None = None, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
         """Returns `x` as a sparse tensor: the nonzero elements of a dense `x`, or the entries of a
         sparse one.
 

@@ -6,12 +6,13 @@ import numpy as np
 
 from . import _transfer
 from ._arrays import Array, as_int
+from ._catalog import as_str
 from ._connection import TENSORS, Deadline
 from ._dtypes import DTYPE_NAMES, numpy_dtype
 from ._errors import ArgumentError
 from ._schema import LAYOUT_NAMES, pb
 from ._session import Session, new_handle
-from ._sparse import Family, Sparse, in_family
+from ._sparse import Family, in_family
 
 
 class Resident:
@@ -99,6 +100,13 @@ class Resident:
         rows = range(self.shape[0])[slice(*bounds)]
         return _transfer.fetch_rows(connection, self._message, rows, deadline)
 
+    def to(self, device: str, *, timeout: float | None = None) -> "Resident":
+        """Returns this tensor if it is on `device`, and otherwise a copy there."""
+        if device == self.device:
+            return self
+        deadline = self._session.deadline(timeout)
+        return store(self._session, self.handle, self._family, deadline, device=as_str(device))
+
     def refresh(self, *, timeout: float | None = None) -> "Resident":
         """Reads the current version from the server, and returns this object."""
         return self._update(
@@ -164,7 +172,7 @@ class Resident:
 
 def store(
     session: Session,
-    value: Array | Sparse,
+    value: _transfer.Source,
     family: Family | None,
     deadline: Deadline,
     **options: Any,

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import grpc
 import numpy as np
@@ -16,6 +16,9 @@ from ._schema import LAYOUT_NAMES, LAYOUTS, field_number, pb
 from ._sparse import Sparse, from_parts
 
 T = TypeVar("T")
+
+# What to store: a tensor, or the handle of one to copy.
+Source: TypeAlias = Array | Sparse | str
 
 # Each chunk of an upload costs a hand-off between threads, and 2 MiB beats 1 MiB by a sixth.
 CHUNK_BYTES = 2 << 20
@@ -35,9 +38,12 @@ def _stop_heap_churn() -> None:
     np.empty(16 << 20, np.uint8)
 
 
-def store(connection: Connection, value: Array | Sparse, options: Any, deadline: Deadline) -> Any:
+def store(connection: Connection, value: Source, options: Any, deadline: Deadline) -> Any:
     """Stores `value` as the StoreOptions say, and returns the Resident message."""
-    if value.nbytes <= CHUNK_BYTES:
+    if isinstance(value, str):
+        request = pb.CopyRequest(handle=value, options=options).SerializeToString()
+        response = connection.call(TENSORS + "Copy", request, deadline)
+    elif value.nbytes <= CHUNK_BYTES:
         pieces = _wire.encode_tensor(_PUT_TENSOR, value)
         request = b"".join([*pieces, pb.PutRequest(options=options).SerializeToString()])
         response = connection.call(TENSORS + "Put", request, deadline)
