@@ -1,10 +1,10 @@
 find_package(CLI11 CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS devices/*.cc rpc/*.cc schedule/*.cc store/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS benchmark/*.cc devices/*.cc rpc/*.cc schedule/*.cc store/*.cc)
 add_library(tensord_server STATIC ${sources} janitor.cc resources.cc runtime.cc server.cc)
 target_link_libraries(tensord_server PUBLIC
   tensord_codec tensord_cpu tensord_ops tensord_standard_proto absl::check absl::flat_hash_map)
-set_source_files_properties(main.cc rpc/admin_service.cc PROPERTIES
+set_source_files_properties(main.cc rpc/admin_service.cc rpc/benchmark_service.cc PROPERTIES
   COMPILE_DEFINITIONS TENSORD_VERSION="${PROJECT_VERSION}")
 
 add_executable(tensord main.cc)

@@ -49,6 +49,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
   ABSL_RETURN_IF_ERROR(AddOpService(methods));
   AddTensorService(methods);
   AddAdminService(methods);
+  AddBenchmarkService(methods);
   AddStandardServices(methods);
 
   std::unique_ptr<Server> server(new Server);

@@ -19,7 +19,7 @@ using Clock = std::chrono::steady_clock;
 constexpr int64_t kCopiedBytesPerNanosecond = 8;
 constexpr int64_t kParsedBytesPerNanosecond = 1;
 
-absl::Status Parse(const absl::Cord& bytes, Call::Message& message) {
+absl::Status ParseNow(const absl::Cord& bytes, Call::Message& message) {
   if (message.ParseFromString(bytes)) return absl::OkStatus();
   return Error(Reason::kInvalidArgument, "the request is not a valid ", message.GetTypeName());
 }
@@ -31,13 +31,14 @@ Task<absl::StatusOr<bool>> Call::Read(Message& message) {
   CO_ASSIGN_OR_RETURN(const bool more, co_await ReadBytes(bytes));
   if (!more) co_return false;
   memory_needed_ = std::max(memory_needed_, static_cast<int64_t>(bytes.size()));
-  // A message this short can hold no list that is too long, and nothing slow.
-  if (std::cmp_less_equal(bytes.size(), kLongestList)) {
-    CO_RETURN_IF_ERROR(Parse(bytes, message));
-  } else {
-    CO_RETURN_IF_ERROR(co_await ParseLarge(std::move(bytes), message));
-  }
+  CO_RETURN_IF_ERROR(co_await Parse(std::move(bytes), message));
   co_return true;
+}
+
+Task<> Call::Parse(absl::Cord bytes, Message& message) {
+  // A message this short can hold no list that is too long, and nothing slow.
+  if (std::cmp_less_equal(bytes.size(), kLongestList)) co_return ParseNow(bytes, message);
+  co_return co_await ParseLarge(std::move(bytes), message);
 }
 
 Task<> Call::ParseLarge(absl::Cord bytes, Message& message) {
@@ -62,7 +63,7 @@ Task<> Call::ParseLarge(absl::Cord bytes, Message& message) {
     bytes.Flatten();
     TrimHeap();
   }
-  co_return Parse(std::exchange(bytes, {}), message);
+  co_return ParseNow(std::exchange(bytes, {}), message);
 }
 
 Task<> Call::ReadRequest(Message& request) {
@@ -71,25 +72,28 @@ Task<> Call::ReadRequest(Message& request) {
 }
 
 Task<> Call::MakeTimeOn(Device& device, int64_t cost) {
-  if (!device.scheduler().MayRunHere(cost)) {
-    const Clock::time_point start = Clock::now();
-    bool refused = false;
-    co_await Suspend([&](std::coroutine_handle<> resume) {
-      const bool accepted =
-          device.scheduler().Submit({.cost = cost,
-                                     .priority = priority_,
-                                     .cancellation = &cancellation_,
-                                     .must_run = traffic_ != Method::Traffic::kTensors,
-                                     .run = resume});
-      if (!accepted) refused = true;
-      return accepted;
-    });
-    if (refused) {
-      co_return Error(Reason::kBusy, "the server is busy: ", runtime_.options.queue_limit,
-                      " calls are waiting for a worker; retry");
-    }
-    waited_ += Clock::now() - start;
+  if (!device.scheduler().MayRunHere(cost)) co_return co_await Yield(device, cost);
+  co_return cancellation_.cancelled() ? CallCancelled() : absl::OkStatus();
+}
+
+Task<> Call::Yield(Device& device, int64_t cost) {
+  const Clock::time_point start = Clock::now();
+  bool refused = false;
+  co_await Suspend([&](std::coroutine_handle<> resume) {
+    const bool accepted =
+        device.scheduler().Submit({.cost = cost,
+                                   .priority = priority_,
+                                   .cancellation = &cancellation_,
+                                   .must_run = traffic_ != Method::Traffic::kTensors,
+                                   .run = resume});
+    if (!accepted) refused = true;
+    return accepted;
+  });
+  if (refused) {
+    co_return Error(Reason::kBusy, "the server is busy: ", runtime_.options.queue_limit,
+                    " calls are waiting for a worker; retry");
   }
+  waited_ += Clock::now() - start;
   co_return cancellation_.cancelled() ? CallCancelled() : absl::OkStatus();
 }
 

@@ -64,6 +64,8 @@ class Call {
   // Reads the next message, and gives false at the end of the stream. After a large message the
   // call is on a runner that has time to copy it.
   Task<absl::StatusOr<bool>> Read(Message& message);
+  // What Read does with its bytes, for a message that came inside another.
+  Task<> Parse(absl::Cord bytes, Message& message);
   // Reads a message that must be there.
   Task<> ReadRequest(Message& request);
 
@@ -79,6 +81,8 @@ class Call {
   Task<> MakeTimeFor(int64_t cost) { return MakeTimeOn(runtime_.devices.cpu(), cost); }
   // The same for work on `device`. A GPU's cost is its own estimate of the time.
   Task<> MakeTimeOn(Device& device, int64_t cost);
+  // The same, but always by way of the queue, so that a long loop lets other calls run.
+  Task<> Yield(Device& device, int64_t cost);
   // Continues once the claim is granted or refused.
   Task<> Acquire(Claim& claim);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "absl/status/status_macros.h"
 #include "kernels/core/error.h"
 
 namespace tensord {
@@ -19,6 +20,24 @@ constexpr int64_t kListEntryCost = 4;
 constexpr int64_t kListEntryBytes = 16;
 
 }  // namespace
+
+absl::StatusOr<Priority> DecodePriority(v1::Priority priority) {
+  if (!v1::Priority_IsValid(priority)) {
+    return Error(Reason::kInvalidArgument, "unknown priority ", static_cast<int>(priority));
+  }
+  if (priority == v1::PRIORITY_HIGH) return Priority::kHigh;
+  return priority == v1::PRIORITY_LOW ? Priority::kLow : Priority::kNormal;
+}
+
+absl::Status TakeResidents(Claim& claim, const Devices& devices, OpArguments& arguments) {
+  for (size_t i = 0; i < arguments.references.size(); ++i) {
+    const Tensor tensor = claim.TakeRead(i).tensor;
+    const OpArguments::Reference& reference = arguments.references[i];
+    ABSL_RETURN_IF_ERROR(WithContext(reference.field, devices.CheckAlive(tensor)));
+    *reference.place = ToOperand(tensor);
+  }
+  return absl::OkStatus();
+}
 
 absl::StatusOr<Store::Duration> DecodeLease(double seconds) {
   if (seconds > 0 && seconds <= kLongestLeaseSeconds) {

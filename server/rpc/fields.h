@@ -14,9 +14,15 @@
 #include "codec/tensor.h"
 #include "codec/transport.h"
 #include "server/rpc/call.h"
+#include "server/rpc/op_binding.h"
 #include "tensord/v1/call.pb.h"
 
 namespace tensord {
+
+absl::StatusOr<Priority> DecodePriority(v1::Priority priority);
+
+// Puts the reads of a granted claim in the places of the references that they were made for.
+absl::Status TakeResidents(Claim& claim, const Devices& devices, OpArguments& arguments);
 
 absl::StatusOr<Store::Duration> DecodeLease(double seconds);
 

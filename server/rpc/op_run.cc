@@ -60,6 +60,9 @@ Task<> OpRun::RunStages(Execution& execution) {
     if (planned != nullptr && options_.check_outputs) {
       CO_RETURN_IF_ERROR(options_.check_outputs(*planned));
     }
+    if (options_.on_stage) {
+      CO_RETURN_IF_ERROR(options_.on_stage(execution));
+    }
     int64_t cost = device_->is_cpu() ? execution.cost() : execution.EstimateNanoseconds(backend);
     const int64_t copies = std::exchange(estimated_copy_time_, 0);
     // A copy waits for a GPU, which an RPC thread must not.

@@ -26,6 +26,8 @@ class OpRun {
     int64_t inline_bytes = 0;
     // May refuse the results once their shapes are known, before they are computed.
     std::function<absl::Status(std::span<const Tensor>)> check_outputs;
+    // Sees each stage once it is planned, and may refuse it.
+    std::function<absl::Status(const Execution&)> on_stage;
   };
 
   OpRun(Call& call, const Op& op, Options options)

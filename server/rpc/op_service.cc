@@ -28,14 +28,6 @@ constexpr std::string_view kKeepRemedy = "set options.keep and use Download";
 // Rough nanoseconds to store one result, for the scheduler.
 constexpr int64_t kKeepCost = 1000;
 
-absl::StatusOr<Priority> DecodePriority(v1::Priority priority) {
-  if (!v1::Priority_IsValid(priority)) {
-    return Error(Reason::kInvalidArgument, "unknown priority ", static_cast<int>(priority));
-  }
-  if (priority == v1::PRIORITY_HIGH) return Priority::kHigh;
-  return priority == v1::PRIORITY_LOW ? Priority::kLow : Priority::kNormal;
-}
-
 class OpCall {
  public:
   OpCall(Call& call, const OpBinding& binding)
@@ -141,12 +133,7 @@ class OpCall {
   }
 
   absl::Status TakeResidents(Claim& claim) {
-    for (size_t i = 0; i < arguments_.references.size(); ++i) {
-      const Tensor tensor = claim.TakeRead(i).tensor;
-      const OpArguments::Reference& reference = arguments_.references[i];
-      ABSL_RETURN_IF_ERROR(WithContext(reference.field, runtime_.devices.CheckAlive(tensor)));
-      *reference.place = ToOperand(tensor);
-    }
+    ABSL_RETURN_IF_ERROR(tensord::TakeResidents(claim, runtime_.devices, arguments_));
     for (size_t i = 0; i < claim.write_count(); ++i) {
       ABSL_RETURN_IF_ERROR(
           WithContext("options.out", runtime_.devices.CheckAlive(claim.Target(i))));

@@ -16,6 +16,7 @@ const google::protobuf::ServiceDescriptor& OpServiceDescriptor();
 absl::Status AddOpService(Methods& methods);
 void AddTensorService(Methods& methods);
 void AddAdminService(Methods& methods);
+void AddBenchmarkService(Methods& methods);
 // Health and reflection.
 void AddStandardServices(Methods& methods);
 

@@ -30,6 +30,7 @@ class Workload {
   };
 
   int64_t active() const { return active_; }
+  uint64_t arrivals() const { return arrivals_; }
 
  private:
   std::atomic<int64_t> active_ = 0;

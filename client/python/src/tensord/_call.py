@@ -1,6 +1,7 @@
 """One call of an op: from arguments to a request, and from the response to results."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -117,6 +118,15 @@ class Call:
             if self._temporaries:
                 self._drop_temporaries()
         return results if op.returns_list else results[0]
+
+    @contextlib.contextmanager
+    def request(self, device: str | None, deadline: Deadline) -> Iterator[bytes]:
+        """The request without options, in place of `run`. Large operands are resident meanwhile."""
+        try:
+            self._upload(device, deadline)
+            yield b"".join(self._pieces)
+        finally:
+            self._drop_temporaries()
 
     def _add_operands(self, parameter: Parameter, values: Any) -> None:
         if family_of(values) is not None or not np.iterable(values):

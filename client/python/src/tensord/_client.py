@@ -1,9 +1,10 @@
 """The client object."""
 
 import os
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from . import _transfer
+from . import _benchmark, _transfer
 from ._call import as_tensor
 from ._catalog import as_str, snake_case
 from ._connection import ADMIN, TENSORS
@@ -116,6 +117,51 @@ class Client(Ops):
         """Returns the `InfoResponse` message: the server's version, devices, memory and limits."""
         self._session.keeper.flush()
         return self._session.request(ADMIN + "Info", timeout)
+
+    def benchmark(
+        self,
+        op: str,
+        operands: _benchmark.Recipe | Mapping[str, Any] | None = None,
+        *,
+        device: str | None = None,
+        max_seconds: float | None = None,
+        min_runs: int | None = None,
+        max_runs: int | None = None,
+        tolerance: float | None = None,
+        skip_ceilings: bool = False,
+        allow_tf32: bool = False,
+        priority: str | None = None,
+        timeout: float | None = None,
+    ) -> Any:
+        """Times an op on the server, and returns the `BenchmarkResponse` message.
+
+        `operands` is a `Recipe`, or the op's own arguments by name, which stay unchanged. The
+        options are the fields of `BenchmarkRequest`.
+        """
+        fields = {
+            "max_seconds": max_seconds,
+            "min_runs": min_runs,
+            "max_runs": max_runs,
+            "tolerance": tolerance,
+            "skip_ceilings": skip_ceilings,
+            "allow_tf32": allow_tf32,
+            **option_fields(device=device, priority=priority),
+        }
+        return _benchmark.benchmark(self._session, op, operands, timeout, fields)
+
+    def make_operands(
+        self,
+        op: str,
+        recipe: _benchmark.Recipe | None = None,
+        *,
+        device: str | None = None,
+        lease: float | None = None,
+        timeout: float | None = None,
+    ) -> dict[str, Any]:
+        """Returns an op's arguments by name, with the resident tensors that `recipe` describes."""
+        return _benchmark.make_operands(
+            self._session, op, recipe, timeout, device=device, lease=lease
+        )
 
     def close(self) -> None:
         """Releases the tensors that this client owns, and cancels its running calls."""

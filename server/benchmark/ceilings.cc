@@ -1,0 +1,102 @@
+#include "server/benchmark/ceilings.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "kernels/ops/probes.h"
+#include "server/benchmark/trial.h"
+
+namespace tensord::benchmark {
+namespace {
+
+// A probe runs at each size from `least` to `usual` elements. It goes on up to `most` while a run
+// is so short that starting it counts, as on a GPU.
+struct Ladder {
+  const Op& op;
+  int64_t least;
+  int64_t usual;
+  int64_t most;
+  int64_t factor;
+  double enough_nanos;
+};
+
+constexpr RepeatLimits kProbeLimits = {.max_seconds = 0.01, .min_runs = 4, .max_runs = 200};
+
+bool IsShortage(const absl::Status& status) {
+  return HasReason(status, Reason::kTooLarge) || HasReason(status, Reason::kMemoryFull);
+}
+
+Task<absl::StatusOr<Measurement>> Probe(Call& call, Device& device, const Op& op, DType dtype,
+                                        int64_t size) {
+  const Recipe recipe = {.size = size, .dtype = dtype};
+  CO_ASSIGN_OR_RETURN(Blueprint blueprint,
+                      DrawUp(op, recipe, std::vector<Argument>(op.parameters.size())));
+  Trial trial(call, op, device);
+  CO_RETURN_IF_ERROR(co_await trial.Make(std::move(blueprint), /*to_run=*/true));
+  co_return co_await trial.Measure(kProbeLimits);
+}
+
+Task<absl::StatusOr<std::map<int64_t, double>>> Climb(Call& call, Device& device,
+                                                      std::optional<DType> fma_dtype) {
+  const Ladder ladder = fma_dtype ? Ladder{ProductProbe(), 1 << 20, 1 << 20, 1 << 26, 4, 20e6}
+                                  : Ladder{CopyProbe(), 1 << 15, 1 << 25, 1 << 29, 2, 1e6};
+  std::map<int64_t, double> rates;
+  // Starting with the largest that is needed finds a shortage at once.
+  std::vector<int64_t> sizes = {ladder.usual};
+  for (int64_t size = ladder.least; size < ladder.usual; size *= ladder.factor) {
+    sizes.push_back(size);
+  }
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const int64_t size = sizes[i];
+    const absl::StatusOr<Measurement> probe =
+        co_await Probe(call, device, ladder.op, fma_dtype.value_or(DType::kFloat32), size);
+    if (size > ladder.usual && IsShortage(probe.status())) break;
+    CO_RETURN_IF_ERROR(probe.status());
+    const Work& work = probe->work;
+    const double nanos = probe->timing.min;
+    rates[work.bytes] = (fma_dtype ? work.operations() : static_cast<double>(work.bytes)) / nanos;
+    if (size >= ladder.usual && size < ladder.most && nanos < ladder.enough_nanos) {
+      sizes.push_back(size * ladder.factor);
+    }
+  }
+  co_return rates;
+}
+
+// Over the sizes from the last one that is at most `bytes`.
+double BestFrom(const std::map<int64_t, double>& rates, int64_t bytes) {
+  auto first = rates.upper_bound(bytes);
+  if (first != rates.begin()) --first;
+  return std::ranges::max(std::ranges::subrange(first, rates.end()) | std::views::values);
+}
+
+}  // namespace
+
+Task<absl::StatusOr<CeilingCache::Rates>> CeilingCache::RatesOf(Call& call, Device& device,
+                                                                std::optional<DType> fma_dtype,
+                                                                bool& disturbed) {
+  const Key key = {&device, fma_dtype};
+  if (const std::scoped_lock lock(mutex_); known_.contains(key)) co_return known_[key];
+  const Watch watch(call.runtime().workload);
+  CO_ASSIGN_OR_RETURN(Rates rates, co_await Climb(call, device, fma_dtype));
+  if (watch.SoFar().disturbed()) {
+    disturbed = true;
+  } else {
+    const std::scoped_lock lock(mutex_);
+    known_[key] = rates;
+  }
+  co_return rates;
+}
+
+Task<absl::StatusOr<std::optional<Ceilings>>> CeilingCache::Get(Call& call, Device& device,
+                                                                int64_t bytes, DType fma_dtype) {
+  bool disturbed = false;
+  const absl::StatusOr<Rates> copy = co_await RatesOf(call, device, std::nullopt, disturbed);
+  absl::StatusOr<Rates> fma = copy;
+  if (copy.ok()) fma = co_await RatesOf(call, device, fma_dtype, disturbed);
+  if (IsShortage(fma.status())) co_return std::nullopt;
+  CO_RETURN_IF_ERROR(fma.status());
+  co_return Ceilings{BestFrom(*copy, kMaxInt64), BestFrom(*copy, bytes), BestFrom(*fma, 0),
+                     disturbed};
+}
+
+}  // namespace tensord::benchmark
