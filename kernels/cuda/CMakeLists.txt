@@ -9,9 +9,11 @@ target_include_directories(tensord_cuda_headers SYSTEM INTERFACE
 target_link_libraries(tensord_cuda_headers INTERFACE tensord_core)
 
 # Host code, which the emulated plug-in of the tests shares.
-file(GLOB sources CONFIGURE_DEPENDS map/*.cc runtime/*.cc)
+add_library(tensord_cuda_map STATIC EXCLUDE_FROM_ALL map/bytecode.cc map/layout.cc)
+target_link_libraries(tensord_cuda_map PUBLIC tensord_cuda_headers)
+file(GLOB sources CONFIGURE_DEPENDS runtime/*.cc)
 add_library(tensord_cuda_runtime OBJECT EXCLUDE_FROM_ALL ${sources})
-target_link_libraries(tensord_cuda_runtime PUBLIC tensord_cuda_headers)
+target_link_libraries(tensord_cuda_runtime PUBLIC tensord_cuda_map)
 
 # tensord_cuda_plugin(NAME [EXCLUDE_FROM_ALL] [file...])
 function(tensord_cuda_plugin name)
@@ -27,10 +29,8 @@ target_link_libraries(tensord_cuda PRIVATE CUDA::cudart_static CUDA::cublas)
 set_target_properties(tensord_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS tensord_cuda LIBRARY DESTINATION lib/tensord OPTIONAL)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/nvrtc/CMakeLists.txt)
-  add_subdirectory(nvrtc EXCLUDE_FROM_ALL)
-  target_link_libraries(tensord_cuda PRIVATE tensord_cuda_nvrtc)
-endif()
+add_subdirectory(nvrtc EXCLUDE_FROM_ALL)
+target_link_libraries(tensord_cuda PRIVATE tensord_cuda_nvrtc)
 
 # Compiles the files as one, because nvcc takes seconds to read our headers. It is a command and not
 # CMake's CUDA language, which would run nvcc at every fresh configure and put its flags in

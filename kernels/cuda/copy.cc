@@ -122,7 +122,10 @@ absl::Status CopyInTiles(const Context& context, MapLayout layout) {
 
 absl::Status Run(const Context& context, const primitive::Copy& p) {
   if (p.to.size() == 0) return absl::OkStatus();
-  const MapLayout layout(AsMap(p));
+  const primitive::Map map = AsMap(p);
+  ABSL_ASSIGN_OR_RETURN(const bool compiled, TryCompiled(context, map));
+  if (compiled) return absl::OkStatus();
+  const MapLayout layout(map);
   const bool tiled = layout.transposed && layout.rank() + 2 <= kMaxRank;
   return tiled ? CopyInTiles(context, layout) : CopyInOrder(context, layout);
 }

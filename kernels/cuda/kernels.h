@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "kernels/core/backend.h"
 
 struct CUstream_st;
@@ -25,6 +26,10 @@ struct Context : StepContext {
 // Goes between the pieces of a long step. Waits until only the last piece is left in the stream,
 // and fails if the call is cancelled.
 absl::Status NextPiece(const Context& context);
+
+// Enqueues a Map that is not empty on a kernel compiled for it, or says false to leave it to the
+// caller.
+absl::StatusOr<bool> TryCompiled(const Context& context, const primitive::Map& map);
 
 // Enqueues the step. A launch that fails may instead leave its error for cudaGetLastError.
 absl::Status RunPortable(const Context& context, const Primitive& step);

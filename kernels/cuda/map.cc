@@ -1,4 +1,4 @@
-// Runs a Map by interpreting it for each element, which needs no compiler at run time.
+// Interprets a Map for each element, where it is too small to compile or the compiler fails.
 
 #include <algorithm>
 #include <span>
@@ -155,6 +155,8 @@ int64_t SpilledRegisters(int registers, int64_t size) {
 absl::Status Run(const Context& context, const primitive::Map& p) {
   const int64_t size = ElementCount(p.shape);
   if (size == 0) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(const bool compiled, TryCompiled(context, p));
+  if (compiled) return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(const Bytecode code, Bytecode::From(p));
   Interpreter interpreter = {.inlined = WordChunk(code.words),
                              .word_count = std::ssize(code.words),

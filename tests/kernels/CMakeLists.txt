@@ -6,7 +6,7 @@ tensord_test(core_test
   SOURCES dtype_test.cc memory_pool_test.cc tensor_test.cc
   LIBRARIES tensord_test_kernels)
 tensord_test(primitives_test
-  SOURCES products_test.cc strided_test.cc
+  SOURCES device_map_test.cc products_test.cc strided_test.cc
   LIBRARIES tensord_test_kernels)
 tensord_test(ops_test
   SOURCES execution_test.cc ops_test.cc rules_test.cc

@@ -40,6 +40,9 @@ absl::StatusOr<std::unique_ptr<Gpu>> Gpu::Open(int ordinal) {
     return Error(Reason::kNoSuchDevice, "the driver of ", properties.name,
                  " offers no stream-ordered memory pools, which tensord needs");
   }
+  ABSL_ASSIGN_OR_RETURN(const auto compiling, CompiledMaps::Options::FromEnvironment());
+  gpu->compiled_maps_ =
+      std::make_unique<CompiledMaps>(10 * properties.major + properties.minor, compiling);
   ABSL_RETURN_IF_ERROR(gpu->Enter());
   ABSL_ASSIGN_OR_RETURN(gpu->probe_, gpu->NewStream());
   return gpu;

@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "kernels/cuda/nvrtc/compiled_maps.h"
 
 namespace tensord::cuda {
 
@@ -45,6 +46,7 @@ class Gpu {
   const std::string& name() const { return name_; }
   const cudaDeviceProp& properties() const { return properties_; }
   absl::Status health() const;
+  CompiledMaps& compiled_maps() { return *compiled_maps_; }
 
   // Makes it the thread's current device, unless it is lost. Whatever the host calls on the back
   // end starts with this, or else makes no CUDA call.
@@ -73,6 +75,7 @@ class Gpu {
   cudaDeviceProp properties_ = {};
   // Always empty, so a query of it fails only when everything does.
   OwnedStream probe_;
+  std::unique_ptr<CompiledMaps> compiled_maps_;
   // The first error that lost the device.
   std::atomic<cudaError_t> lost_by_ = cudaSuccess;
 };

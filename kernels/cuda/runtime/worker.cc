@@ -47,6 +47,13 @@ absl::Status Worker::NextPiece(const Cancellation& cancellation) {
   return cancellation.cancelled() ? CallCancelled() : absl::OkStatus();
 }
 
+absl::StatusOr<bool> Worker::TryCompiled(const primitive::Map& map) {
+  ABSL_ASSIGN_OR_RETURN(LoadedKernel kernel, gpu_.compiled_maps().TryRun(map, stream()));
+  if (kernel == nullptr) return false;
+  kernels_.push_back(std::move(kernel));
+  return true;
+}
+
 absl::Status Worker::Read(const std::byte* from, std::span<std::byte> host) {
   return DrainIfFailed(staging_.Read(from, host));
 }
@@ -60,6 +67,7 @@ absl::Status Worker::Synchronize() {
   absl::Status status = DrainIfFailed(AwaitSteps());
   piece_nanoseconds_ = 0;
   steps_.clear();
+  kernels_.clear();
   return status;
 }
 
@@ -79,6 +87,11 @@ absl::Status Worker::DrainIfFailed(absl::Status status) {
 
 absl::Status NextPiece(const Context& context) {
   return context.worker->NextPiece(context.cancellation);
+}
+
+absl::StatusOr<bool> TryCompiled(const Context& context, const primitive::Map& map) {
+  if (context.cancellation.cancelled()) return CallCancelled();
+  return context.worker->TryCompiled(map);
 }
 
 // Workers end under the lock, so that none outlives its device.

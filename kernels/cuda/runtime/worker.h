@@ -36,6 +36,9 @@ class Worker {
   // at most two pieces in the stream.
   absl::Status NextPiece(const Cancellation& cancellation);
 
+  // Holds the kernel, if there is one, until Synchronize.
+  absl::StatusOr<bool> TryCompiled(const primitive::Map& map);
+
   // When these return, even with an error, the stream is empty. The last needs no current device.
   absl::Status Read(const std::byte* from, std::span<std::byte> host);
   absl::Status Write(std::span<const std::byte> host, std::byte* to);
@@ -53,6 +56,7 @@ class Worker {
   size_t pieces_ = 0;
   int64_t piece_nanoseconds_ = 0;
   std::vector<Primitive> steps_;
+  std::vector<LoadedKernel> kernels_;
 };
 
 // Gives each thread that uses a device its Worker, until the thread or this ends. Thread-safe.

@@ -22,3 +22,11 @@ foreach(suite IN ITEMS ops primitives)
   set_tests_properties(cuda_emulated_${suite}_test PROPERTIES
     ENVIRONMENT TENSORD_TEST_PLUGIN=$<TARGET_FILE:tensord_cuda_emulated>)
 endforeach()
+
+tensord_test(cuda_nvrtc_test
+  SOURCES compiled_maps_test.cc generated_kernels_test.cc
+  LIBRARIES tensord_cuda_nvrtc tensord_test_kernels)
+target_compile_definitions(cuda_nvrtc_test PRIVATE
+  TENSORD_HOST_COMPILER="${CMAKE_CXX_COMPILER}"
+  TENSORD_HOST_FLAGS="$<$<BOOL:${TENSORD_SANITIZE}>:-fsanitize=address>"
+  TENSORD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
