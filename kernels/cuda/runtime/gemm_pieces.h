@@ -4,7 +4,6 @@
 // How a dense product is cut. That depends on shapes and dtypes alone, so its bits do too.
 
 #include <cstdint>
-#include <limits>
 
 #include "kernels/core/primitives.h"
 #include "kernels/cuda/block_product.h"
@@ -20,8 +19,8 @@ struct GemmLimits {
   // Some kernels of cuBLAS put these on grid axes that end at 65535 blocks.
   int64_t batch = 65535;
   int64_t side = int64_t{1} << 20;
-  // cuBLAS takes the depth and the strides of rows as ints.
-  int64_t stride = std::numeric_limits<int>::max();
+  // cuBLAS takes the depth and the strides of rows as ints; this leaves it room to round up.
+  int64_t stride = int64_t{1} << 30;
 };
 
 // The dtype that the factors are multiplied in.

@@ -17,6 +17,10 @@ target_link_libraries(tensord_cuda_emulated PRIVATE tensord_cuda_emulator)
 set_target_properties(tensord_cuda_emulated PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
+tensord_test(cuda_backend_test
+  SOURCES backend_test.cc emulator_test.cc gemm_test.cc rig.cc
+  LIBRARIES tensord_cuda_emulator tensord_cuda_runtime tensord_test_kernels)
+
 foreach(suite IN ITEMS ops primitives)
   add_test(NAME cuda_emulated_${suite}_test COMMAND ${suite}_test --gtest_brief=1)
   set_tests_properties(cuda_emulated_${suite}_test PROPERTIES

@@ -45,6 +45,9 @@ void RequireValid(const Device& device, const Matrices& x, int64_t count) {
   Require(x.rows > 0 && x.columns > 0 && count > 0, "a size is not positive");
   Require(x.leading >= x.rows, "a leading dimension is less than the rows");
   Require(reinterpret_cast<uintptr_t>(x.data) % sizeof(T) == 0, "a matrix is misaligned");
+  UpdateCensus([&](Census& census) {
+    census.largest_leading_dimension = std::max(census.largest_leading_dimension, x.leading);
+  });
 #ifdef __SANITIZE_ADDRESS__
   // Scratch blocks then come from the host's heap.
   if (!device.memory.Contains(x.data)) return;

@@ -25,11 +25,6 @@ cudaError_t Finish(Queue& queue, int64_t position, const Device& device) {
   return device.sticky_error;
 }
 
-void CountStream(int change) {
-  const std::scoped_lock lock(TheWorld().census_mutex);
-  TheWorld().census.streams += change;
-}
-
 }  // namespace
 
 cudaError_t cudaGetLastError() {
@@ -116,14 +111,14 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
     *stream = new CUstream_st;
     (*stream)->device = CurrentDevice();
     (*stream)->queue = std::make_shared<Queue>();
-    CountStream(1);
+    UpdateCensus([](Census& census) { ++census.streams; });
     return cudaSuccess;
   });
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   const std::unique_ptr<CUstream_st> owned(stream);
-  CountStream(-1);
+  UpdateCensus([](Census& census) { --census.streams; });
   stream->queue->RunUntil(stream->queue->end());
   return CallOn(__func__, stream->device, [] { return cudaSuccess; });
 }

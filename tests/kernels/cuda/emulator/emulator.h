@@ -52,6 +52,8 @@ struct Census {
   int64_t running_kernels = 0;
   int64_t most_running_kernels = 0;
   int64_t most_pending_copies = 0;
+  // Of all that cuBLAS was given.
+  int64_t largest_leading_dimension = 0;
 };
 
 Census TakeCensus();

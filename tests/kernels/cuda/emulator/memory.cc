@@ -193,6 +193,8 @@ cudaError_t cudaMallocFromPoolAsync(void** data, size_t bytes, cudaMemPool_t poo
 }
 
 cudaError_t cudaFreeAsync(void* data, cudaStream_t stream) {
+  // What is already in this stream may use the block.
+  stream->queue->RunEffects();
   std::unique_lock lock(allocations_mutex);
   cudaMemPool_t pool = Forget(data).mapped().pool;
   Require(pool != nullptr && pool->device == stream->device, "the block is of another device");

@@ -47,12 +47,6 @@ World* WorldFromEnvironment() {
   return world;
 }
 
-template <typename Update>
-void UpdateCensus(const Update& update) {
-  const std::scoped_lock lock(TheWorld().census_mutex);
-  update(TheWorld().census);
-}
-
 bool Exists(const std::string& path) { return !path.empty() && access(path.c_str(), F_OK) == 0; }
 
 }  // namespace
@@ -117,6 +111,11 @@ void Queue::RunEffects() {
 World& TheWorld() {
   static World* const kWorld = WorldFromEnvironment();
   return *kWorld;
+}
+
+void UpdateCensus(absl::FunctionRef<void(Census&)> update) {
+  const std::scoped_lock lock(TheWorld().census_mutex);
+  update(TheWorld().census);
 }
 
 Device* FindDevice(int ordinal) {

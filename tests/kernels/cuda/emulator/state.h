@@ -79,6 +79,7 @@ struct World {
 };
 
 World& TheWorld();
+void UpdateCensus(absl::FunctionRef<void(Census&)> update);
 // Null if there is none.
 Device* FindDevice(int ordinal);
 // Null until the thread chooses one. CUDA would take device 0, and hide that it never chose.
