@@ -19,11 +19,17 @@ add_compile_options(
 add_link_options(LINKER:--as-needed)
 
 option(TENSORD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(TENSORD_SANITIZE_ONLY "" CACHE STRING "The targets that get the sanitizers; empty for all")
 if(TENSORD_SANITIZE)
   # g++ cannot compile Abseil's hash map with the null checks.
-  add_compile_options(
-    -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+  set(sanitize
+    -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
     -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute
     "SHELL:-include ${CMAKE_CURRENT_LIST_DIR}/prebuilt_abseil.h")
+  if(TENSORD_SANITIZE_ONLY)
+    # The others compile as in a release build, so ccache already has them.
+    set(sanitize "$<$<IN_LIST:$<TARGET_PROPERTY:NAME>,${TENSORD_SANITIZE_ONLY}>:${sanitize}>")
+  endif()
+  add_compile_options("${sanitize}")
   add_link_options(-fsanitize=address,undefined)
 endif()
