@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <optional>
 #include <vector>
 
@@ -35,9 +36,7 @@ class alignas(64) Share {
 
 }  // namespace
 
-int Context::Workers(int64_t work) const {
-  return static_cast<int>(std::clamp<int64_t>(work / options_.grain, 1, options_.threads));
-}
+absl::Status Context::status() const { return cancelled() ? CallCancelled() : absl::OkStatus(); }
 
 absl::Status Context::ForEachPiece(int64_t pieces, int workers,
                                    absl::FunctionRef<void(int64_t, int)> run) const {
@@ -59,7 +58,7 @@ absl::Status Context::ForEachPiece(int64_t pieces, int workers,
       }
     });
   }
-  return cancelled() ? CallCancelled() : absl::OkStatus();
+  return status();
 }
 
 absl::Status Context::ForEachRange(int64_t count, int64_t work_per_item,
@@ -82,11 +81,24 @@ absl::Status Context::ForEachRange(int64_t count, int64_t work_per_item,
   });
 }
 
-absl::StatusOr<Scratch> Context::NewScratch(int64_t slot_bytes, int64_t slots) const {
-  ABSL_RETURN_IF_ERROR(pool_.CheckCouldFit(slot_bytes));
-  slot_bytes = RoundUp(slot_bytes, 64);
-  ABSL_ASSIGN_OR_RETURN(auto buffer, pool_.Allocate(SaturatingMul(slot_bytes, slots)));
-  return Scratch(std::move(buffer), slot_bytes);
+void Context::Zero(void* memory, int64_t bytes) const {
+  const auto clear = [memory](int64_t begin, int64_t end) {
+    std::memset(static_cast<std::byte*>(memory) + begin, 0, end - begin);
+  };
+  ForEachStretch(0, bytes, clear, kStretchBytes);
+}
+
+absl::StatusOr<Scratch> Context::NewScratch(Slots slots) const {
+  const int64_t bytes = SaturatingMul(slots.stride(), slots.count);
+  if (bytes == 0) return Scratch();
+  ABSL_ASSIGN_OR_RETURN(auto buffer, workspace_.Allocate(bytes));
+  return Scratch(std::move(buffer), slots.stride());
+}
+
+absl::StatusOr<Dense> Context::NewTensor(DType dtype, Shape shape) const {
+  ABSL_ASSIGN_OR_RETURN(auto buffer,
+                        workspace_.Allocate(SaturatingMul(ElementCount(shape), SizeOf(dtype))));
+  return Dense(std::move(buffer), dtype, std::move(shape));
 }
 
 }  // namespace tensord::cpu

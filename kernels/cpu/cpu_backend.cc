@@ -40,7 +40,9 @@ class CpuBackend final : public Backend {
   const Description& description() const override { return description_; }
   MemoryPool& pool() override { return pool_; }
 
-  int64_t ScratchBytes(const Primitive& /*step*/) const override { return 0; }
+  int64_t ScratchBytes(const Primitive& step) const override {
+    return std::visit([&](const auto& p) { return cpu::ScratchBytes(options_, p); }, step);
+  }
 
   int64_t EstimateNanoseconds(const Primitive& step) const override {
     const int64_t cost = EstimateCost(step);
@@ -48,7 +50,7 @@ class CpuBackend final : public Backend {
   }
 
   absl::Status Enqueue(const Primitive& step, const StepContext& step_context) override {
-    const cpu::Context context(pool_, options_, step_context.cancellation);
+    const cpu::Context context(pool_, options_, step_context);
     return std::visit([&](const auto& primitive) { return cpu::Run(context, primitive); }, step);
   }
 

@@ -124,23 +124,29 @@ absl::Status CountDirectly(const Context& context, int64_t size, const Dense& co
   });
 }
 
+// A tally for each worker, or none: a tally must save more than it costs to clear and add up.
+Slots Tallies(const CpuOptions& options, int64_t size, int64_t bins) {
+  if (size / 2 <= bins) return {.count = 0};
+  return {Tally::SizeBytes(bins + 1), std::min<int64_t>(size / (bins + 1), Workers(options, size))};
+}
+
 // Sums into `counts` what `count_range` counts for ranges of `size` values.
 absl::Status Count(const Context& context, int64_t size, const Dense& counts,
                    RangeCounter count_range) {
   const int64_t bins = counts.size();
-  // A tally must save more than it costs to clear and add up.
-  if (size / 2 <= bins) return CountDirectly(context, size, counts, count_range);
-  const auto workers =
-      static_cast<int>(std::clamp<int64_t>(size / (bins + 1), 1, context.Workers(size)));
-  ABSL_ASSIGN_OR_RETURN(const Scratch scratch,
-                        context.NewScratch(Tally::SizeBytes(bins + 1), workers));
+  const Slots tallies = Tallies(context.options(), size, bins);
+  if (tallies.count == 0) return CountDirectly(context, size, counts, count_range);
+  const auto workers = static_cast<int>(tallies.count);
+  ABSL_ASSIGN_OR_RETURN(const Scratch scratch, context.NewScratch(tallies));
   const auto tally_of = [&](int64_t worker) { return Tally(scratch.get(worker), bins + 1); };
   auto* totals = counts.data<int64_t>();
   int64_t begin = 0;
   do {
     const int64_t end = std::min(size, begin + Tally::kCapacity);
-    ABSL_RETURN_IF_ERROR(context.ForEachPiece(
-        workers, workers, [&](int64_t worker, int /*runner*/) { tally_of(worker).Clear(); }));
+    ABSL_RETURN_IF_ERROR(
+        context.ForEachPiece(workers, workers, [&](int64_t worker, int /*runner*/) {
+          context.Zero(scratch.get(worker), tallies.slot_bytes);
+        }));
     ABSL_RETURN_IF_ERROR(context.ForEachPiece(
         CeilDiv(end - begin, kPieceSize), workers, [&](int64_t piece, int worker) {
           Tally tally = tally_of(worker);
@@ -174,12 +180,20 @@ absl::Status CountBins(const Context& context, const primitive::Histogram& p,
 
 }  // namespace
 
+int64_t ScratchBytes(const CpuOptions& options, const primitive::Histogram& p) {
+  return Tallies(options, p.x.size(), p.counts.size()).bytes();
+}
+
 absl::Status Run(const Context& context, const primitive::Histogram& p) {
   // Integers often lie on edges, and with a large error so do many floats.
   const bool estimate = KindOf(p.x.dtype()) == Kind::kFloat && SizeOf(p.x.dtype()) <= 4 &&
                         HWY_STATIC_DISPATCH(EstimateError)(p.low, p.high, p.counts.size()) < 0.002;
   return estimate ? CountBins(context, p, HWY_DYNAMIC_POINTER(EstimateBins))
                   : CountBins(context, p, HWY_DYNAMIC_POINTER(FindBins));
+}
+
+int64_t ScratchBytes(const CpuOptions& options, const primitive::CountValues& p) {
+  return Tallies(options, p.x.size(), p.counts.size()).bytes();
 }
 
 absl::Status Run(const Context& context, const primitive::CountValues& p) {

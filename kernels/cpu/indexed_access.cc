@@ -31,13 +31,19 @@ Dense IndexedOperands::Origins() const {
   return table.Restrided(index.shape(), std::move(strides));
 }
 
-IndexedAccess::IndexedAccess(const IndexedOperands& operands, Mode mode)
-    : IndexedAccess(operands, mode, MovesWholeRows(operands)) {}
+int64_t IndexedAccess::CountAccesses(const IndexedOperands& o) {
+  return MovesWholeRows(o) ? o.index.size() / o.index.shape().back() : o.index.size();
+}
 
-IndexedAccess::IndexedAccess(const IndexedOperands& o, Mode mode, bool by_rows)
-    : table_(o.table.bytes()),
+IndexedAccess::IndexedAccess(const Context& context, const IndexedOperands& operands, Mode mode)
+    : IndexedAccess(context, operands, mode, MovesWholeRows(operands)) {}
+
+IndexedAccess::IndexedAccess(const Context& context, const IndexedOperands& o, Mode mode,
+                             bool by_rows)
+    : context_(context),
+      table_(o.table.bytes()),
       width_(by_rows ? o.index.shape().back() : 1),
-      size_(o.index.size() / width_),
+      size_(CountAccesses(o)),
       limit_(o.table.dim(o.axis)),
       index_stride_(o.table.stride(o.axis) * SizeOf(o.table.dtype())),
       element_size_(width_ * SizeOf(o.table.dtype())),
@@ -79,13 +85,28 @@ void IndexedAccess::Access(int64_t begin, int64_t count, const int64_t* indices,
   run.next_indices = indices_.LookaheadAt(begin + count);
   run.next_values = values_.LookaheadAt((begin + count) * width_);
   run.next_values.step *= width_;
-  loop_(run);
+  element_size_ > kWideRowBytes ? AccessWideRows(run) : loop_(run);
 }
 
-IndexRange IndexedAccess::Run(const Context& context, int64_t begin, int64_t end) const {
+void IndexedAccess::AccessWideRows(const IndexedRun& run) const {
+  for (int64_t i = 0; i < run.count; ++i) {
+    const int64_t pair = run.picks != nullptr ? int64_t{run.picks[i]} : i;
+    const auto access = [&](int64_t begin, int64_t end) {
+      loop_({.table = run.table + begin,
+             .offsets = run.offsets + pair,
+             .scale = run.scale,
+             .values = run.values + pair * element_size_ + begin,
+             .element_size = end - begin,
+             .count = 1});
+    };
+    context_.ForEachStretch(0, element_size_, access, kStretchBytes);
+  }
+}
+
+IndexRange IndexedAccess::Run(int64_t begin, int64_t end) const {
   IndexRange seen;
   ForEachTile(begin, end, [&](int64_t first, int64_t count) {
-    if (!context.cancelled()) seen.Include(RunTile(first, count, 0, limit_));
+    if (!context_.cancelled()) seen.Include(RunTile(first, count, 0, limit_));
   });
   return seen;
 }

@@ -31,7 +31,10 @@ class IndexedAccess {
   enum class Mode : uint8_t { kGather, kStore, kAdd };
 
   // A gather's values are contiguous and of the table's dtype.
-  IndexedAccess(const IndexedOperands& operands, Mode mode);
+  IndexedAccess(const Context& context, const IndexedOperands& operands, Mode mode);
+
+  // What size() would be. Reads no memory.
+  static int64_t CountAccesses(const IndexedOperands& operands);
 
   // The number of accesses, and the elements in each. Where an index stands still along whole rows,
   // one access moves a row.
@@ -39,20 +42,22 @@ class IndexedAccess {
   int64_t width() const { return width_; }
 
   // Makes accesses [begin, end), and returns the range of their indices. Tiles with a bad index are
-  // skipped.
-  IndexRange Run(const Context& context, int64_t begin, int64_t end) const;
+  // skipped, and so is everything once the call is cancelled.
+  IndexRange Run(int64_t begin, int64_t end) const;
 
   // The same for one tile, of which a scatter makes only the accesses with an index in [low, high).
   IndexRange RunTile(int64_t begin, int64_t count, int64_t low, int64_t high) const;
   IndexRange RangeOfTile(int64_t begin, int64_t count) const;
 
  private:
-  IndexedAccess(const IndexedOperands& operands, Mode mode, bool by_rows);
+  IndexedAccess(const Context& context, const IndexedOperands& operands, Mode mode, bool by_rows);
 
   // `run` says which accesses of the tile to make.
   void Access(int64_t begin, int64_t count, const int64_t* indices, const IndexRange& range,
               IndexedRun run) const;
+  void AccessWideRows(const IndexedRun& run) const;
 
+  const Context& context_;
   std::byte* table_;
   int64_t width_;
   int64_t size_;

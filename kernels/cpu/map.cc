@@ -16,6 +16,34 @@ using Code = primitive::Map::Code;
 
 constexpr int64_t kTileBytes = 4096;
 
+// A worker's scratch has a slot for each instruction: the address of its values for the current
+// tile, and then room for them.
+struct Layout {
+  static constexpr int64_t kSlotHeader = 64;
+
+  // `widest` is the size of the largest dtype in the program.
+  Layout(const CpuOptions& options, int64_t size, int64_t instructions, int64_t widest)
+      : tile_size(std::min(kTileBytes / widest, size)),
+        slot_bytes(kSlotHeader + RoundUp(tile_size * widest, 64)),
+        slots{slot_bytes * instructions, Workers(options, size)} {}
+
+  // Saves small calls an allocation.
+  bool on_stack() const { return slots.count == 1 && slots.slot_bytes <= int64_t{sizeof(Tile<>)}; }
+  Slots in_workspace() const { return on_stack() ? Slots() : slots; }
+
+  int64_t tile_size;
+  int64_t slot_bytes;
+  Slots slots;
+};
+
+Layout LayoutOf(const CpuOptions& options, const primitive::Map& map) {
+  int64_t widest = 1;
+  for (const auto& instruction : map.instructions) {
+    widest = std::max(widest, SizeOf(instruction.dtype));
+  }
+  return {options, ElementCount(map.shape), std::ssize(map.instructions), widest};
+}
+
 int64_t BytesTouched(const primitive::Map& map) {
   int64_t bytes = 0;
   for (const Dense& x : map.inputs) bytes += std::min(x.size_bytes(), x.buffer()->size());
@@ -26,11 +54,9 @@ int64_t BytesTouched(const primitive::Map& map) {
 // A program with its loops looked up. Thread-safe.
 class Program {
  public:
-  explicit Program(const primitive::Map& map);
+  Program(const primitive::Map& map, const Layout& layout);
 
   absl::Status Check() const;
-  int64_t tile_size() const { return tile_size_; }
-  int64_t scratch_bytes() const { return slot_bytes_ * std::ssize(steps_); }
 
   // Fills in the values that are the same for every tile.
   void Prepare(std::byte* scratch) const;
@@ -50,13 +76,11 @@ class Program {
     bool streamed;
   };
 
-  // Each slot of the scratch starts with the address of its step's values for the current tile.
-  static constexpr int64_t kSlotHeader = 64;
   const void*& Values(std::byte* scratch, int step) const {
     return *reinterpret_cast<const void**>(scratch + step * slot_bytes_);
   }
   std::byte* Room(std::byte* scratch, int step) const {
-    return scratch + step * slot_bytes_ + kSlotHeader;
+    return scratch + step * slot_bytes_ + Layout::kSlotHeader;
   }
 
   void RunStep(int step, int64_t begin, int64_t count, std::byte* scratch, void* room) const;
@@ -68,12 +92,11 @@ class Program {
   int64_t slot_bytes_;
 };
 
-Program::Program(const primitive::Map& map) {
+Program::Program(const primitive::Map& map, const Layout& layout)
+    : tile_size_(layout.tile_size), slot_bytes_(layout.slot_bytes) {
   for (const Dense& input : map.inputs) inputs_.emplace_back(input);
-  int64_t widest = 1;
   for (const auto& instruction : map.instructions) {
     Step& step = steps_.emplace_back(Step{&instruction});
-    widest = std::max(widest, SizeOf(instruction.dtype));
     if (instruction.code == Code::kLoad) step.invariant = inputs_[instruction.a].uniform();
     if (instruction.code == Code::kConstant) step.invariant = true;
     if (instruction.code != Code::kCast && instruction.code != Code::kApply) continue;
@@ -92,8 +115,6 @@ Program::Program(const primitive::Map& map) {
     const bool read = std::ranges::count(map.inputs, tensor.buffer(), &Dense::buffer) > 0;
     outputs_.push_back({Walk(tensor), step, SizeOf(tensor.dtype()), exceeds_cache && !read});
   }
-  tile_size_ = std::min(kTileBytes / widest, ElementCount(map.shape));
-  slot_bytes_ = kSlotHeader + RoundUp(tile_size_ * widest, 64);
 }
 
 absl::Status Program::Check() const {
@@ -184,31 +205,37 @@ bool ReadsTransposed(const primitive::Map& map) {
 
 }  // namespace
 
+int64_t ScratchBytes(const CpuOptions& options, const primitive::Map& p) {
+  return LayoutOf(options, p).in_workspace().bytes();
+}
+
 absl::Status Run(const Context& context, const primitive::Map& p) {
   const int64_t size = ElementCount(p.shape);
   if (size == 0) return absl::OkStatus();
-  const Program program(p);
+  const Layout layout = LayoutOf(context.options(), p);
+  const Program program(p, layout);
   ABSL_RETURN_IF_ERROR(program.Check());
-  ABSL_ASSIGN_OR_RETURN(const Scratch scratch,
-                        context.NewScratch(program.scratch_bytes(), context.Workers(size)));
+  ABSL_ASSIGN_OR_RETURN(const Scratch slots, context.NewScratch(layout.in_workspace()));
+  Tile<> stack;
   // A transposed input is read in blocks; otherwise all elements count as rows of one.
   constexpr int64_t kBlockRows = 32;
   constexpr int64_t kBlockColumns = 64;
   const int64_t width = ReadsTransposed(p) ? p.shape.back() : 1;
   return context.ForEachRange(size / width, width, [&](int64_t begin, int64_t end, int worker) {
+    auto* scratch = layout.on_stack() ? reinterpret_cast<std::byte*>(&stack) : slots.get(worker);
     const auto run_tile = [&](int64_t first, int64_t count) {
-      program.RunTile(first, count, scratch.get(worker));
+      program.RunTile(first, count, scratch);
     };
     const auto run_blocks = [&](int64_t first_row, int64_t rows) {
-      for (int64_t column = 0; column < width; column += kBlockColumns) {
+      for (int64_t column = 0; column < width && !context.cancelled(); column += kBlockColumns) {
         for (int64_t row = first_row; row < first_row + rows; ++row) {
           run_tile(row * width + column, std::min(kBlockColumns, width - column));
         }
       }
     };
-    program.Prepare(scratch.get(worker));
+    program.Prepare(scratch);
     if (width == 1) {
-      ForEachTile(begin, end, run_tile, program.tile_size());
+      ForEachTile(begin, end, run_tile, layout.tile_size);
     } else {
       ForEachTile(begin, end, run_blocks, kBlockRows);
     }
@@ -216,12 +243,29 @@ absl::Status Run(const Context& context, const primitive::Map& p) {
   });
 }
 
+int64_t ConvertBytes(const CpuOptions& options, int64_t size, DType from, DType to) {
+  const Layout layout(options, size, from == to ? 1 : 2, std::max(SizeOf(from), SizeOf(to)));
+  return layout.in_workspace().bytes();
+}
+
+absl::Status Convert(const Context& context, const Dense& from, const Dense& to) {
+  primitive::Map map = {.shape = to.shape(),
+                        .inputs = {from},
+                        .instructions = {{.code = Code::kLoad, .dtype = from.dtype(), .a = 0}},
+                        .outputs = {{to, 0}}};
+  if (from.dtype() != to.dtype()) {
+    map.instructions.push_back({.code = Code::kCast, .dtype = to.dtype(), .a = 0});
+    map.outputs.front().instruction = 1;
+  }
+  return Run(context, map);
+}
+
+int64_t ScratchBytes(const CpuOptions& options, const primitive::Copy& p) {
+  return ConvertBytes(options, p.to.size(), p.from.dtype(), p.to.dtype());
+}
+
 absl::Status Run(const Context& context, const primitive::Copy& p) {
-  return Run(context,
-             primitive::Map{.shape = p.to.shape(),
-                            .inputs = {p.from},
-                            .instructions = {{.code = Code::kLoad, .dtype = p.to.dtype(), .a = 0}},
-                            .outputs = {{p.to, 0}}});
+  return Convert(context, p.from, p.to);
 }
 
 }  // namespace tensord::cpu

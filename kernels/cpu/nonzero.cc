@@ -87,6 +87,15 @@ void WriteCoordinates(const Shape& shape, int64_t base, const uint32_t* places, 
   }
 }
 
+int64_t WorkOf(const primitive::Nonzero& p) { return SaturatingAdd(p.x.size(), p.out.size()); }
+
+// Room for the coordinates of a tile for each worker, or none unless they are streamed.
+Slots Staging(const CpuOptions& options, const primitive::Nonzero& p) {
+  const int64_t touched = SaturatingAdd(p.x.size_bytes(), p.out.size_bytes());
+  if (p.out.size() == 0 || touched <= kCacheableBytes) return {.count = 0};
+  return {kTileSize * p.x.rank() * 8, Workers(options, WorkOf(p))};
+}
+
 }  // namespace
 
 absl::Status Run(const Context& context, const primitive::CountNonzero& p) {
@@ -110,16 +119,19 @@ absl::Status Run(const Context& context, const primitive::CountNonzero& p) {
   return absl::OkStatus();
 }
 
+int64_t ScratchBytes(const CpuOptions& options, const primitive::Nonzero& p) {
+  return Staging(options, p).bytes();
+}
+
 absl::Status Run(const Context& context, const primitive::Nonzero& p) {
   if (p.out.size() == 0) return absl::OkStatus();
   const int64_t rank = p.x.rank();
   constexpr std::array kWriters = {WriteCoordinates<0>, WriteCoordinates<1>, WriteCoordinates<2>,
                                    WriteCoordinates<3>, WriteCoordinates<4>};
-  const bool streamed = p.x.size_bytes() + p.out.size_bytes() > kCacheableBytes;
-  const int64_t work = p.x.size() + p.out.size();
-  ABSL_ASSIGN_OR_RETURN(
-      const Scratch staging,
-      context.NewScratch(streamed ? kTileSize * rank * 8 : 0, context.Workers(work)));
+  const Slots slots = Staging(context.options(), p);
+  const bool streamed = slots.count > 0;
+  const int64_t work = WorkOf(p);
+  ABSL_ASSIGN_OR_RETURN(const Scratch staging, context.NewScratch(slots));
   const auto write = kWriters[rank < std::ssize(kWriters) ? rank : 0];
   const TileReader reader(p.x, DType::kBool);
   const int64_t* starts = p.starts.data<int64_t>();

@@ -52,37 +52,63 @@ void Distribute(const Rows rows, std::byte** cursors) {
   }
 }
 
-// Calls `visit(first, keys, count)` for each tile of a block of keys.
-template <typename Visitor>
-void ForEachTileOfBlock(const primitive::CountKeys& p, const TileReader& reader, int64_t block,
-                        const Visitor& visit) {
-  Tile<int64_t> tile;
-  ForEachTile(
-      block * p.block_size, std::min(p.keys.size(), (block + 1) * p.block_size),
-      [&](int64_t first, int64_t count) { visit(first, reader.Read(first, count, tile), count); });
+void DistributeWide(const Context& context, const Rows& rows, std::byte** cursors) {
+  for (int64_t row = 0; row < rows.count; ++row) {
+    const std::byte* from = rows.data + row * rows.row_bytes;
+    std::byte*& to = cursors[rows.keys[row]];
+    const auto copy = [&](int64_t begin, int64_t end) {
+      std::memcpy(to + begin, from + begin, end - begin);
+    };
+    context.ForEachStretch(0, rows.row_bytes, copy, kStretchBytes);
+    to += rows.row_bytes;
+  }
 }
 
-int WorkersFor(const Context& context, const primitive::CountKeys& p, int64_t work) {
-  return static_cast<int>(std::clamp<int64_t>(p.before.dim(0) - 1, 1, context.Workers(work)));
+// Calls `visit(first, keys, count)` for each tile of a block of keys, until the call is cancelled.
+template <typename Visitor>
+void ForEachTileOfBlock(const Context& context, const primitive::CountKeys& p,
+                        const TileReader& reader, int64_t block, const Visitor& visit) {
+  Tile<int64_t> tile;
+  ForEachTile(block * p.block_size, std::min(p.keys.size(), (block + 1) * p.block_size),
+              [&](int64_t first, int64_t count) {
+                if (!context.cancelled()) visit(first, reader.Read(first, count, tile), count);
+              });
+}
+
+int64_t WorkersFor(const CpuOptions& options, const primitive::CountKeys& p, int64_t work) {
+  return std::clamp<int64_t>(p.before.dim(0) - 1, 1, Workers(options, work));
+}
+
+// These two have a slot for each worker.
+Slots Tallies(const CpuOptions& options, const primitive::CountKeys& p) {
+  return {Tally::SizeBytes(p.before.dim(1)), WorkersFor(options, p, p.keys.size())};
+}
+Slots Cursors(const CpuOptions& options, const primitive::Partition& p) {
+  return {SaturatingMul(p.counted.before.dim(1), sizeof(std::byte*)),
+          WorkersFor(options, p.counted, SaturatingAdd(p.counted.keys.size(), p.data.size()))};
 }
 
 }  // namespace
 
+int64_t ScratchBytes(const CpuOptions& options, const primitive::CountKeys& p) {
+  return Tallies(options, p).bytes();
+}
+
 absl::Status Run(const Context& context, const primitive::CountKeys& p) {
   const int64_t key_count = p.before.dim(1);
-  const int workers = WorkersFor(context, p, p.keys.size());
-  ABSL_ASSIGN_OR_RETURN(const Scratch tallies,
-                        context.NewScratch(Tally::SizeBytes(key_count), workers));
+  const Slots slots = Tallies(context.options(), p);
+  const auto workers = static_cast<int>(slots.count);
+  ABSL_ASSIGN_OR_RETURN(const Scratch tallies, context.NewScratch(slots));
   const TileReader reader(p.keys, DType::kInt64);
   const std::span<int64_t> before = p.before.span<int64_t>();
-  std::ranges::fill(before, 0);
+  context.Zero(before.data(), p.before.size_bytes());
   SharedRange all;
   ABSL_RETURN_IF_ERROR(
       context.ForEachPiece(p.before.dim(0) - 1, workers, [&](int64_t block, int worker) {
+        context.Zero(tallies.get(worker), slots.slot_bytes);
         Tally tally(tallies.get(worker), key_count);
-        tally.Clear();
         IndexRange seen;
-        ForEachTileOfBlock(p, reader, block,
+        ForEachTileOfBlock(context, p, reader, block,
                            [&](int64_t first, const int64_t* keys, int64_t count) {
                              seen.Include(RangeOf(keys, count));
                              if (seen.Within(0, key_count))
@@ -92,8 +118,14 @@ absl::Status Run(const Context& context, const primitive::CountKeys& p) {
         tally.AddTo(&before[(block + 1) * key_count], 0, key_count);
       }));
   all.Report(p.range);
-  for (size_t i = key_count; i < before.size(); ++i) before[i] += before[i - key_count];
-  return absl::OkStatus();
+  context.ForEachStretch(key_count, std::ssize(before), [=](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) before[i] += before[i - key_count];
+  });
+  return context.status();
+}
+
+int64_t ScratchBytes(const CpuOptions& options, const primitive::Partition& p) {
+  return p.data.size() == 0 ? 0 : Cursors(options, p).bytes();
 }
 
 absl::Status Run(const Context& context, const primitive::Partition& p) {
@@ -101,8 +133,9 @@ absl::Status Run(const Context& context, const primitive::Partition& p) {
   const primitive::CountKeys& counted = p.counted;
   const auto key_count = std::ssize(p.outs);
   const int64_t row_bytes = p.data.dim(1) * SizeOf(p.data.dtype());
-  const int workers = WorkersFor(context, counted, counted.keys.size() + p.data.size());
-  ABSL_ASSIGN_OR_RETURN(const Scratch scratch, context.NewScratch(key_count * 8, workers));
+  const Slots slots = Cursors(context.options(), p);
+  const auto workers = static_cast<int>(slots.count);
+  ABSL_ASSIGN_OR_RETURN(const Scratch scratch, context.NewScratch(slots));
   const TileReader reader(counted.keys, DType::kInt64);
   const auto distribute =
       VisitRowSize(row_bytes, []<int64_t kSize>() { return &Distribute<kSize>; });
@@ -111,12 +144,13 @@ absl::Status Run(const Context& context, const primitive::Partition& p) {
     const int64_t* before = counted.before.data<int64_t>() + block * key_count;
     for (int64_t key = 0; key < key_count; ++key)
       cursors[key] = p.outs[key].bytes() + before[key] * row_bytes;
-    ForEachTileOfBlock(counted, reader, block,
-                       [&](int64_t first, const int64_t* keys, int64_t count) {
-                         distribute({p.data.bytes() + first * row_bytes, keys, count, row_bytes,
-                                     reader.LookaheadAt(first + count)},
-                                    cursors);
-                       });
+    const auto move_tile = [&](int64_t first, const int64_t* keys, int64_t count) {
+      const Rows rows = {p.data.bytes() + first * row_bytes, keys, count, row_bytes,
+                         reader.LookaheadAt(first + count)};
+      row_bytes > kWideRowBytes ? DistributeWide(context, rows, cursors)
+                                : distribute(rows, cursors);
+    };
+    ForEachTileOfBlock(context, counted, reader, block, move_tile);
   });
 }
 

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <complex>
-#include <ranges>
 
 #include "kernels/core/element.h"
+#include "kernels/cpu/first_not.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/tiles.h"
 
@@ -49,6 +50,7 @@ absl::Status SumSegments(const Context& context, const primitive::SegmentSum& p)
     int64_t window_end = 0;
     const auto sum_of = [&](int64_t first, int64_t count) {
       if (first + count > window_end) {
+        if (context.cancelled()) return T{};
         window_begin = first;
         window_end = std::min(first + kTileSize, offsets[end]);
         window = reader.Read(first, window_end - first, tile);
@@ -73,7 +75,10 @@ absl::Status SumSegments(const Context& context, const primitive::SegmentSum& p)
 
 absl::Status Run(const Context& context, const primitive::Search& p) {
   const int64_t size = p.sorted.size();
-  return context.ForEachRange(p.out.size(), 8, [&](int64_t begin, int64_t end, int /*worker*/) {
+  // The further apart the answers lie, the more steps each takes.
+  const auto gap = static_cast<uint64_t>(size / std::max<int64_t>(p.out.size(), 1));
+  const int64_t work = 8 * int64_t{std::bit_width(gap / 8 + 1)};
+  return context.ForEachRange(p.out.size(), work, [&](int64_t begin, int64_t end, int /*worker*/) {
     const int64_t* sorted = p.sorted.data<int64_t>();
     const int64_t stride = p.sorted.stride(0);
     const int64_t* queries = p.queries ? p.queries.data<int64_t>() : nullptr;
@@ -85,8 +90,7 @@ absl::Status Run(const Context& context, const primitive::Search& p) {
       // Each answer is near the one before, so gallop from there.
       int64_t span = 1;
       for (; low + span <= size && is_less(low + span - 1); span *= 2) low += span;
-      const auto candidates = std::views::iota(low, std::min(size, low + span - 1));
-      out[i] = low = *std::ranges::partition_point(candidates, is_less);
+      out[i] = low = FirstNot(low, std::min(size, low + span - 1), is_less);
     }
   });
 }
@@ -97,7 +101,8 @@ absl::Status Run(const Context& context, const primitive::SegmentIds& p) {
     auto* out = p.out.data<int64_t>();
     const int64_t stride = p.out.stride(0);
     int64_t segment = std::ranges::upper_bound(offsets, begin) - offsets.begin() - 1;
-    for (int64_t i = begin; i < end; ++segment) {
+    // Any number of segments may be empty.
+    for (int64_t i = begin; i < end && !context.cancelled(); ++segment) {
       for (const int64_t stop = std::min(end, offsets[segment + 1]); i < stop; ++i)
         out[i * stride] = segment;
     }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstring>
 #include <vector>
 
 #include "absl/status/status_macros.h"
@@ -31,6 +30,11 @@ struct IndexTile {
   }
 };
 
+Slots TileSlots(int64_t tiles) { return {SaturatingMul(tiles, sizeof(IndexTile))}; }
+Slots GroupSlots(int64_t tiles) {
+  return {CeilDiv(tiles, kGroupSize) * int64_t{sizeof(IndexRange)}};
+}
+
 // Into how many parts a table can be cut before most tiles reach more than one.
 class Reach {
  public:
@@ -51,13 +55,15 @@ class Reach {
 class PartedTable {
  public:
   PartedTable(const Context& context, const IndexedOperands& first, std::span<IndexTile> tiles,
-              int workers)
+              std::span<IndexRange> groups, int workers)
       : context_(context),
         table_(first.table),
         limit_(table_.dim(first.axis)),
         tiles_(tiles),
         workers_(workers),
-        groups_(CeilDiv(std::ssize(tiles), kGroupSize), kAnywhere) {}
+        groups_(groups) {
+    std::ranges::fill(groups_, kAnywhere);
+  }
 
   absl::Status SetRanges(IndexRange (IndexTile::*range_of)() const, SharedRange& seen) {
     return context_.ForEachPiece(std::ssize(groups_), workers_, [&](int64_t i, int /*worker*/) {
@@ -79,7 +85,7 @@ class PartedTable {
       const int64_t low = part * length;
       const int64_t high = std::min(limit_, low + length);
       const int64_t row_bytes = table_.size_bytes() / limit_;
-      if (clear) std::memset(table_.bytes() + low * row_bytes, 0, (high - low) * row_bytes);
+      if (clear) context_.Zero(table_.bytes() + low * row_bytes, (high - low) * row_bytes);
       seen.Include(WritePart(low, high));
     });
   }
@@ -110,7 +116,7 @@ class PartedTable {
     for (int64_t i = 0; i < std::ssize(groups_) && !context_.cancelled(); ++i) {
       if (groups_[i].Outside(low, high)) continue;
       for (const IndexTile& tile : Group(i)) {
-        if (tile.range.Outside(low, high)) continue;
+        if (tile.range.Outside(low, high) || context_.cancelled()) continue;
         const IndexRange range = tile.access->RunTile(tile.begin, tile.count(), low, high);
         if (tile.range != kAnywhere && tile.range != range) misguessed_ = true;
         seen.Include(range);
@@ -124,11 +130,19 @@ class PartedTable {
   int64_t limit_;
   std::span<IndexTile> tiles_;
   int workers_;
-  std::vector<IndexRange> groups_;
+  std::span<IndexRange> groups_;
   std::atomic<bool> misguessed_ = false;
 };
 
 }  // namespace
+
+int64_t CountTiles(const IndexedOperands& scatter) {
+  return CeilDiv(IndexedAccess::CountAccesses(scatter), kTileSize);
+}
+
+int64_t TablePartsBytes(int64_t tiles) {
+  return SaturatingAdd(TileSlots(tiles).bytes(), GroupSlots(tiles).bytes());
+}
 
 absl::Status ScatterByTableParts(const Context& context, std::span<const IndexedOperands> scatters,
                                  IndexedAccess::Mode mode, bool clear, SharedRange& seen) {
@@ -138,11 +152,14 @@ absl::Status ScatterByTableParts(const Context& context, std::span<const Indexed
   int64_t tile_count = 0;
   int64_t work = clear ? first.table.size() : 0;
   for (const IndexedOperands& scatter : scatters) {
-    tile_count += CeilDiv(accesses.emplace_back(scatter, mode).size(), kTileSize);
+    accesses.emplace_back(context, scatter, mode);
+    tile_count += CountTiles(scatter);
     work += 2 * scatter.index.size();
   }
-  ABSL_ASSIGN_OR_RETURN(const Scratch scratch, context.NewScratch(tile_count * sizeof(IndexTile)));
-  const std::span tiles(scratch.get<IndexTile>(), tile_count);
+  ABSL_ASSIGN_OR_RETURN(const Scratch tile_memory, context.NewScratch(TileSlots(tile_count)));
+  ABSL_ASSIGN_OR_RETURN(const Scratch group_memory, context.NewScratch(GroupSlots(tile_count)));
+  const std::span tiles(tile_memory.get<IndexTile>(), tile_count);
+  const std::span groups(group_memory.get<IndexRange>(), CeilDiv(tile_count, kGroupSize));
   auto next = tiles.begin();
   for (const IndexedAccess& access : accesses) {
     ForEachTile(0, access.size(), [&](int64_t begin, int64_t) { *next++ = {&access, begin}; });
@@ -156,7 +173,7 @@ absl::Status ScatterByTableParts(const Context& context, std::span<const Indexed
     reach.Include(range);
     guesses_hold = guesses_hold && range == tiles[i].GuessRange();
   }
-  PartedTable table(context, first, tiles, context.Workers(work));
+  PartedTable table(context, first, tiles, groups, context.Workers(work));
   if (reach.Parts(first.table.dim(first.axis)) <= 2) return table.Write(clear, seen);
   // A table that is cleared first can simply be written again after a wrong guess.
   if (clear && guesses_hold) {

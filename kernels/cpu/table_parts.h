@@ -14,6 +14,10 @@ namespace tensord::cpu {
 absl::Status ScatterByTableParts(const Context& context, std::span<const IndexedOperands> scatters,
                                  IndexedAccess::Mode mode, bool clear, SharedRange& seen);
 
+// The scratch for that is TablePartsBytes of the sum of CountTiles over the scatters.
+int64_t CountTiles(const IndexedOperands& scatter);
+int64_t TablePartsBytes(int64_t tiles);
+
 }  // namespace tensord::cpu
 
 #endif  // TENSORD_KERNELS_CPU_TABLE_PARTS_H_

@@ -1,7 +1,6 @@
 #include "kernels/cpu/tally.h"
 
 #include <array>
-#include <cstring>
 
 #include "kernels/core/shape.h"
 
@@ -19,11 +18,11 @@ int64_t CopyStride(int64_t bins) { return bins < 256 ? bins : RoundUp(bins, 1024
 
 }  // namespace
 
-int64_t Tally::SizeBytes(int64_t bins) { return Copies(bins) * CopyStride(bins) * 4; }
+int64_t Tally::SizeBytes(int64_t bins) {
+  return bins > kMaxInt64 / 8 ? kMaxInt64 : Copies(bins) * CopyStride(bins) * 4;
+}
 
 Tally::Tally(void* memory, int64_t bins) : counters_(static_cast<uint32_t*>(memory)), bins_(bins) {}
-
-void Tally::Clear() { std::memset(counters_, 0, SizeBytes(bins_)); }
 
 void Tally::Count(const int64_t* values, int64_t count, Lookahead next) {
   const int64_t stride = Copies(bins_) == 1 ? 0 : CopyStride(bins_);

@@ -15,10 +15,9 @@ class Tally {
 
   static int64_t SizeBytes(int64_t bins);
 
-  // Refers to counters that may already be in use.
+  // Refers to counters that may already be in use. They start as SizeBytes zeros.
   Tally(void* memory, int64_t bins);
 
-  void Clear();
   void Count(const int64_t* values, int64_t count, Lookahead next);
   // Adds the counts of bins [begin, end) to totals[begin] and on.
   void AddTo(int64_t* totals, int64_t begin, int64_t end) const;

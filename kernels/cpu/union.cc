@@ -5,10 +5,10 @@
 #include <atomic>
 #include <bit>
 #include <cstring>
-#include <ranges>
-#include <vector>
+#include <memory>
 
 #include "absl/status/status_macros.h"
+#include "kernels/cpu/first_not.h"
 #include "kernels/cpu/formula_loops.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/move.h"
@@ -16,37 +16,26 @@
 namespace tensord::cpu {
 namespace {
 
-// The entries and rows of a piece, so that its scratch stays in the second-level cache.
+// The most entries and rows in a piece, so that its scratch stays in the second-level cache.
 constexpr int64_t kPieceSize = 8192;
 
-// A place to cut both tensors, such that equal coordinates fall on one side.
+// A place to cut both tensors, such that equal coordinates fall on one side. For CSR, `row` rows
+// end before it.
 struct Cut {
-  int64_t a;
-  int64_t b;
+  bool operator==(const Cut&) const = default;
+
+  int64_t a = 0;
+  int64_t b = 0;
   int64_t row = 0;
 };
 
-// The first position in [begin, end) that is not `before`.
-template <typename Predicate>
-int64_t FirstNot(int64_t begin, int64_t end, const Predicate& before) {
-  return *std::ranges::partition_point(std::views::iota(begin, end), before);
+Cut EndOf(const primitive::Union& p) {
+  return {p.a.values.size(), p.b.values.size(), p.a.row_offsets ? p.a.row_offsets.size() - 1 : 0};
 }
 
-std::vector<Cut> CutRows(const primitive::Union& p) {
-  const int64_t rows = p.a.row_offsets.size() - 1;
-  const int64_t* a = p.a.row_offsets.data<int64_t>();
-  const int64_t* b = p.b.row_offsets.data<int64_t>();
-  std::vector<Cut> cuts = {{0, 0}};
-  for (int64_t row = 0; row < rows;) {
-    const int64_t goal = a[row] + b[row] + row + kPieceSize;
-    row = FirstNot(row + 1, std::min(rows, row + kPieceSize),
-                   [&](int64_t r) { return a[r] + b[r] + r < goal; });
-    cuts.push_back({a[row], b[row], row});
-  }
-  return cuts;
-}
-
-std::vector<Cut> CutEntries(const primitive::Union& p) {
+// The next cut among entries that are in order of their keys up to `end`. Short of that, it takes
+// at least half a piece.
+Cut CutEntries(const primitive::Union& p, const Cut& from, const Cut& end) {
   const int64_t width = p.a.keys.dim(1);
   const int64_t* a = p.a.keys.data<int64_t>();
   const int64_t* b = p.b.keys.data<int64_t>();
@@ -54,21 +43,53 @@ std::vector<Cut> CutEntries(const primitive::Union& p) {
     return std::lexicographical_compare(x + i * width, x + (i + 1) * width, y + j * width,
                                         y + (j + 1) * width);
   };
-  const Cut end = {p.a.values.size(), p.b.values.size()};
-  std::vector<Cut> cuts = {{0, 0}};
-  while (cuts.back().a < end.a || cuts.back().b < end.b) {
-    // Step both sides, then pull back the one that got further.
-    const Cut from = cuts.back();
-    Cut to = {std::min(end.a, from.a + kPieceSize / 2), std::min(end.b, from.b + kPieceSize / 2)};
-    if (to.a < end.a && (to.b == end.b || less(a, to.a, b, to.b))) {
-      to.b = FirstNot(from.b, to.b, [&](int64_t j) { return less(b, j, a, to.a); });
-    } else if (to.b < end.b) {
-      to.a = FirstNot(from.a, to.a, [&](int64_t i) { return less(a, i, b, to.b); });
-    }
-    cuts.push_back(to);
+  // Step both sides, then pull back the one that got further.
+  Cut to = {std::min(end.a, from.a + kPieceSize / 2), std::min(end.b, from.b + kPieceSize / 2),
+            from.row};
+  if (to.a < end.a && (to.b == end.b || less(a, to.a, b, to.b))) {
+    to.b = FirstNot(from.b, to.b, [&](int64_t j) { return less(b, j, a, to.a); });
+  } else if (to.b < end.b) {
+    to.a = FirstNot(from.a, to.a, [&](int64_t i) { return less(a, i, b, to.b); });
   }
-  return cuts;
+  return to;
 }
+
+// The next cut of CSR: after the rows that fit a piece, or inside the first if it does not.
+Cut CutRows(const primitive::Union& p, const Cut& from, const Cut& end) {
+  const int64_t* a = p.a.row_offsets.data<int64_t>();
+  const int64_t* b = p.b.row_offsets.data<int64_t>();
+  const int64_t goal = from.a + from.b + from.row + kPieceSize;
+  const int64_t row = FirstNot(from.row, std::min(end.row, from.row + kPieceSize),
+                               [&](int64_t r) { return a[r + 1] + b[r + 1] + r < goal; });
+  return row > from.row ? Cut{a[row], b[row], row} : CutEntries(p, from, {a[row + 1], b[row + 1]});
+}
+
+struct Sizes {
+  Sizes(const CpuOptions& options, const primitive::Union& p)
+      : entries(p.out.values.size()),
+        key_size(8 * p.a.keys.dim(1)),
+        value_size(SizeOf(p.out.values.dtype())),
+        workers(std::clamp<int64_t>(entries / kPieceSize, 1,
+                                    Workers(options, SaturatingMul(4, entries)))) {
+    const int64_t largest = std::clamp<int64_t>(entries, 1, kPieceSize);
+    // Never empty, though keys of rank 0 are.
+    keys = {std::max<int64_t>(largest * key_size, 1), workers};
+    values = {largest * value_size, 2 * workers};
+    // Any two neighbouring pieces hold at least half of kPieceSize together.
+    const int64_t most_cuts = SaturatingAdd(entries, EndOf(p).row) / (kPieceSize / 4) + 3;
+    cuts = {most_cuts * int64_t{sizeof(Cut)}};
+    starts = {most_cuts * int64_t{sizeof(std::atomic<int64_t>)}};
+  }
+
+  int64_t entries;
+  int64_t key_size;
+  int64_t value_size;
+  int64_t workers;
+  Slots keys;
+  Slots values;
+  Slots cuts;
+  Slots starts;
+};
 
 // A piece's merged keys, and the values of each side lined up with them.
 struct Merged {
@@ -146,17 +167,16 @@ template <typename Word, int64_t kWidth>
     for (; i < a_end; ++i) emit(a_keys + i * width, std::bit_cast<Word>(a_values[i]), 0);
     for (; j < b_end; ++j) emit(b_keys + j * width, 0, std::bit_cast<Word>(b_values[j]));
   };
-  if (!p.a.row_offsets) {
-    merge_until(to.a, to.b);
-    return count;
+  if (p.a.row_offsets) {
+    const int64_t* a_offsets = p.a.row_offsets.data<int64_t>();
+    const int64_t* b_offsets = p.b.row_offsets.data<int64_t>();
+    auto* out_offsets = p.out.row_offsets.data<int64_t>();
+    for (int64_t row = from.row + 1; row <= to.row; ++row) {
+      merge_until(a_offsets[row], b_offsets[row]);
+      out_offsets[row] = count;
+    }
   }
-  const int64_t* a_offsets = p.a.row_offsets.data<int64_t>();
-  const int64_t* b_offsets = p.b.row_offsets.data<int64_t>();
-  auto* out_offsets = p.out.row_offsets.data<int64_t>();
-  for (int64_t row = from.row + 1; row <= to.row; ++row) {
-    merge_until(a_offsets[row], b_offsets[row]);
-    out_offsets[row] = count;
-  }
+  merge_until(to.a, to.b);
   return count;
 }
 
@@ -172,29 +192,37 @@ PieceMerger FindMerger(int64_t value_size, int64_t width) {
 
 }  // namespace
 
+int64_t ScratchBytes(const CpuOptions& options, const primitive::Union& p) {
+  const Sizes sizes(options, p);
+  return SaturatingSum(
+      {sizes.keys.bytes(), sizes.values.bytes(), sizes.cuts.bytes(), sizes.starts.bytes()});
+}
+
 absl::Status Run(const Context& context, const primitive::Union& p) {
-  const std::vector<Cut> cuts = p.a.row_offsets ? CutRows(p) : CutEntries(p);
-  const int64_t pieces = std::ssize(cuts) - 1;
-  int64_t largest = 1;
-  for (int64_t i = 0; i < pieces; ++i) {
-    largest = std::max(largest, cuts[i + 1].a - cuts[i].a + cuts[i + 1].b - cuts[i].b);
+  const Sizes sizes(context.options(), p);
+  ABSL_ASSIGN_OR_RETURN(const Scratch keys, context.NewScratch(sizes.keys));
+  ABSL_ASSIGN_OR_RETURN(const Scratch values, context.NewScratch(sizes.values));
+  ABSL_ASSIGN_OR_RETURN(const Scratch cut_memory, context.NewScratch(sizes.cuts));
+  ABSL_ASSIGN_OR_RETURN(const Scratch start_memory, context.NewScratch(sizes.starts));
+  Cut* cuts = cut_memory.get<Cut>();
+  cuts[0] = {};
+  int64_t pieces = 0;
+  const auto next_cut = p.a.row_offsets ? CutRows : CutEntries;
+  for (const Cut end = EndOf(p); cuts[pieces] != end && !context.cancelled(); ++pieces) {
+    cuts[pieces + 1] = next_cut(p, cuts[pieces], end);
   }
-  // One huge row must not give every worker a huge scratch.
-  const int64_t entries = p.out.values.size();
-  const auto workers =
-      static_cast<int>(std::clamp<int64_t>(entries / largest, 1, context.Workers(4 * entries)));
-  const int64_t key_size = 8 * p.a.keys.dim(1);
-  const int64_t value_size = SizeOf(p.out.values.dtype());
-  ABSL_ASSIGN_OR_RETURN(const Scratch keys, context.NewScratch(largest * key_size, workers));
-  ABSL_ASSIGN_OR_RETURN(const Scratch values,
-                        context.NewScratch(largest * value_size, int64_t{2} * workers));
+
+  const auto workers = static_cast<int>(sizes.workers);
+  const int64_t key_size = sizes.key_size;
+  const int64_t value_size = sizes.value_size;
   const PieceMerger merge = FindMerger(value_size, p.a.keys.dim(1));
   const FormulaLoop combine = FindFormulaLoop(p.formula, p.out.values.dtype());
-  const bool streamed = 2 * entries * (key_size + value_size) > kCacheableBytes;
+  const bool streamed = 2 * sizes.entries * (key_size + value_size) > kCacheableBytes;
 
   // One more than where each piece starts, and 0 until that is known. Pieces begin in order, so
   // whoever waits here waits for a piece that is running.
-  std::vector<std::atomic<int64_t>> starts(pieces + 1);
+  auto* starts = start_memory.get<std::atomic<int64_t>>();
+  std::uninitialized_value_construct_n(starts, pieces + 1);
   starts[0] = 1;
   std::atomic<int64_t> next_piece = 0;
   if (p.out.row_offsets) p.out.row_offsets.data<int64_t>()[0] = 0;

@@ -1,6 +1,7 @@
 #include "kernels/ops/selection.h"
 
 #include "absl/status/status_macros.h"
+#include "kernels/core/row_gather.h"
 
 namespace tensord {
 
@@ -23,8 +24,7 @@ Dense TakeRows(Builder& b, const Dense& x, const Dense& positions) {
   Shape shape = x.shape();
   shape[0] = positions.size();
   Dense out = b.New(x.dtype(), shape);
-  const Dense index = x.rank() == 1 ? positions : positions.Unsqueezed(1).BroadcastTo(shape);
-  b.Add(primitive::Gather{.x = x, .axis = 0, .index = index, .out = out});
+  b.Add(RowGather(x, positions, out));
   return out;
 }
 

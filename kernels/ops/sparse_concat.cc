@@ -85,6 +85,18 @@ Sparse Append(Builder& b, const std::vector<Sparse>& tensors, const Joined& join
   return Sparse::Unchecked(joined.shape, offsets, keys, values, canonical);
 }
 
+// Adds canonical entries, promoted, to `all`, which has none of their coordinates.
+absl::Status Include(Builder& b, const Joined& joined, const primitive::Entries& entries,
+                     std::optional<Sparse>& all) {
+  Sparse promoted = Sparse::Unchecked(joined.shape, entries.row_offsets, entries.keys,
+                                      b.Cast(entries.values, joined.dtype), /*canonical=*/true);
+  if (all) {
+    ABSL_ASSIGN_OR_RETURN(promoted, Unite(b, *all, promoted, Formula::kBitwiseOr));
+  }
+  all = std::move(promoted);
+  return absl::OkStatus();
+}
+
 // Interleaves canonical tensors along an axis other than 0.
 absl::StatusOr<Sparse> Merge(Builder& b, const std::vector<Sparse>& tensors, const Joined& joined) {
   std::optional<Sparse> merged;
@@ -96,12 +108,7 @@ absl::StatusOr<Sparse> Merge(Builder& b, const std::vector<Sparse>& tensors, con
       keys = b.New(DType::kInt64, keys.shape());
       ShiftKeys(b, x.keys(), joined.csr ? 0 : joined.axis, shift, keys);
     }
-    Sparse moved = Sparse::Unchecked(joined.shape, x.row_offsets(), keys,
-                                     b.Cast(x.values(), joined.dtype), /*canonical=*/true);
-    if (merged) {
-      ABSL_ASSIGN_OR_RETURN(moved, Unite(b, *merged, moved, Formula::kBitwiseOr));
-    }
-    merged = moved;
+    ABSL_RETURN_IF_ERROR(Include(b, joined, {x.row_offsets(), keys, x.values()}, merged));
     shift += tensor.dim(joined.axis);
   }
   return *merged;
@@ -124,12 +131,8 @@ absl::StatusOr<Sparse> SparseConcat(Builder& b, const std::vector<Sparse>& tenso
   for (DType dtype : kAllDTypes) {
     if (std::ranges::count(parts, dtype, &Sparse::dtype) == 0) continue;
     ABSL_ASSIGN_OR_RETURN(const Sparse group, Canonical(b, Append(b, parts, joined, dtype)));
-    Sparse promoted = Sparse::Unchecked(joined.shape, group.row_offsets(), group.keys(),
-                                        b.Cast(group.values(), joined.dtype), /*canonical=*/true);
-    if (all) {
-      ABSL_ASSIGN_OR_RETURN(promoted, Unite(b, *all, promoted, Formula::kBitwiseOr));
-    }
-    all = promoted;
+    ABSL_RETURN_IF_ERROR(
+        Include(b, joined, {group.row_offsets(), group.keys(), group.values()}, all));
   }
   return ToLayout(b, *all, joined.csr);
 }

@@ -68,38 +68,85 @@ ProductShape ShapeOf(const primitive::Gemm& p) {
   return {p.a.dim(0), p.a.dim(1), p.b.dim(2), p.a.dim(2)};
 }
 
+// How a product with no empty side is cut up, and the scratch that this takes.
+struct Schedule {
+  Schedule(const CpuOptions& options, const primitive::Gemm& p);
+
+  ProductShape shape;
+  Tiling tiling;
+  int64_t parts;
+  int64_t row_tiles;
+  int64_t column_tiles;
+  int64_t tiles;
+  int64_t tile_work;
+  bool packs_b;
+  bool transposes_b;
+  Slots packed_a;
+  Slots packed_b;
+  Slots transposed_b;
+  Slots partial_sums;
+};
+
+Schedule::Schedule(const CpuOptions& options, const primitive::Gemm& p)
+    : shape(ShapeOf(p)),
+      tiling(ChooseTiling(shape, p.out.dtype(), ToComplex(p.alpha) == 0.0)),
+      parts(CeilDiv(shape.k, tiling.part_depth)),
+      row_tiles(CeilDiv(shape.m, tiling.block.m)),
+      column_tiles(CeilDiv(shape.n, tiling.block.n)),
+      tiles(CeilDiv(shape.batch, tiling.block.batch) * parts * row_tiles * column_tiles),
+      packs_b(p.b.dtype() != p.out.dtype() || tiling.pack_b),
+      transposes_b(tiling.kernel == Kernel::kDots && shape.n > 1) {
+  const ProductShape& most = tiling.block;
+  const int64_t size = SizeOf(p.out.dtype());
+  const int64_t per_depth = most.m * most.n * size / 32 + most.m + most.n;
+  tile_work = SaturatingAdd(SaturatingMul(most.batch * per_depth, tiling.part_depth),
+                            most.batch * most.m * most.n);
+  const int64_t workers =
+      std::min<int64_t>(Workers(options, SaturatingMul(tiles, tile_work)), tiles);
+  const bool a_is_split = shape.k != p.a.dim(2);
+  if (p.a.dtype() != p.out.dtype() || a_is_split) {
+    packed_a = {most.batch * most.m * most.k * size, workers};
+  }
+  const Slots b_blocks = {most.batch * most.k * most.n * size, workers};
+  if (packs_b) packed_b = b_blocks;
+  if (transposes_b) transposed_b = b_blocks;
+  if (parts > 1) partial_sums = {p.out.size_bytes(), parts};
+}
+
 class Product {
  public:
-  Product(const Context& context, const primitive::Gemm& p)
+  Product(const Context& context, const primitive::Gemm& p, const Schedule& schedule)
       : context_(context),
         p_(p),
+        schedule_(schedule),
         dtype_(p.out.dtype()),
         size_(SizeOf(dtype_)),
-        shape_(ShapeOf(p)),
-        tiling_(ChooseTiling(shape_, dtype_, ToComplex(p.alpha) == 0.0)),
-        parts_(CeilDiv(shape_.k, tiling_.part_depth)),
+        shape_(schedule.shape),
+        tiling_(schedule.tiling),
+        parts_(schedule.parts),
         a_(p.a, dtype_),
         b_(p.b, dtype_),
         scaled_(ToComplex(p.alpha) != 1.0 && StoreScalar(p.alpha, dtype_, alpha_.data())) {}
 
   absl::Status Run() {
+    ABSL_ASSIGN_OR_RETURN(packed_a_, context_.NewScratch(schedule_.packed_a));
+    ABSL_ASSIGN_OR_RETURN(packed_b_, context_.NewScratch(schedule_.packed_b));
+    ABSL_ASSIGN_OR_RETURN(transposed_b_, context_.NewScratch(schedule_.transposed_b));
+    ABSL_ASSIGN_OR_RETURN(partial_sums_, context_.NewScratch(schedule_.partial_sums));
     const ProductShape& most = tiling_.block;
-    const int64_t row_tiles = CeilDiv(shape_.m, most.m);
-    const int64_t column_tiles = CeilDiv(shape_.n, most.n);
-    const int64_t tiles = CeilDiv(shape_.batch, most.batch) * parts_ * row_tiles * column_tiles;
-    const int64_t work = TileWork();
-    ABSL_RETURN_IF_ERROR(
-        Reserve(std::min<int64_t>(context_.Workers(SaturatingMul(tiles, work)), tiles)));
+    const int64_t row_tiles = schedule_.row_tiles;
+    const int64_t column_tiles = schedule_.column_tiles;
     const auto run = [&](int64_t tile, int worker) {
       const int64_t column = tile % column_tiles * most.n;
       const int64_t row = (tile /= column_tiles) % row_tiles * most.m;
       const int64_t part = (tile /= row_tiles) % parts_;
       RunTile({tile / parts_ * most.batch, row, column, part * tiling_.part_depth}, worker);
     };
-    ABSL_RETURN_IF_ERROR(
-        context_.ForEachRange(tiles, work, [&](int64_t begin, int64_t end, int worker) {
-          for (int64_t tile = begin; tile < end; ++tile) run(tile, worker);
-        }));
+    ABSL_RETURN_IF_ERROR(context_.ForEachRange(schedule_.tiles, schedule_.tile_work,
+                                               [&](int64_t begin, int64_t end, int worker) {
+                                                 for (int64_t tile = begin; tile < end; ++tile)
+                                                   run(tile, worker);
+                                               }));
     if (parts_ == 1) return absl::OkStatus();
     return SumParts(context_, partial_sums_, parts_, p_.accumulate, p_.out);
   }
@@ -107,35 +154,6 @@ class Product {
  private:
   // Where a block starts on each axis.
   using Corner = ProductShape;
-
-  int64_t TileWork() const {
-    const ProductShape& most = tiling_.block;
-    const int64_t per_depth = most.m * most.n * size_ / 32 + most.m + most.n;
-    return SaturatingMul(most.batch * per_depth, tiling_.part_depth) + most.batch * most.m * most.n;
-  }
-
-  bool a_is_split() const { return shape_.k != p_.a.dim(2); }
-  bool packs_b() const { return b_.converts() || tiling_.pack_b; }
-  bool transposes_b() const { return tiling_.kernel == Kernel::kDots && shape_.n > 1; }
-
-  absl::Status Reserve(int64_t workers) {
-    const ProductShape& most = tiling_.block;
-    const int64_t b_bytes = most.batch * most.k * most.n * size_;
-    if (a_.converts() || a_is_split()) {
-      ABSL_ASSIGN_OR_RETURN(packed_a_,
-                            context_.NewScratch(most.batch * most.m * most.k * size_, workers));
-    }
-    if (packs_b()) {
-      ABSL_ASSIGN_OR_RETURN(packed_b_, context_.NewScratch(b_bytes, workers));
-    }
-    if (transposes_b()) {
-      ABSL_ASSIGN_OR_RETURN(transposed_b_, context_.NewScratch(b_bytes, workers));
-    }
-    if (parts_ > 1) {
-      ABSL_ASSIGN_OR_RETURN(partial_sums_, context_.NewScratch(p_.out.size_bytes(), parts_));
-    }
-    return absl::OkStatus();
-  }
 
   void RunTile(Corner at, int worker) const {
     const ProductShape& most = tiling_.block;
@@ -186,12 +204,12 @@ class Product {
     const int64_t offset = (at.batch * shape_.k + at.k) * shape_.n + at.n;
     block.b = b_.at(offset);
     block.b_stride = shape_.n;
-    if (packs_b()) {
+    if (schedule_.packs_b) {
       b_.Read(offset, shape_.n, block.count * block.k, block.n, packed_b_.get(worker), block.n);
       block.b = packed_b_.get(worker);
       block.b_stride = block.n;
     }
-    if (transposes_b()) {
+    if (schedule_.transposes_b) {
       TransposeB(block, transposed_b_.get(worker));
       block.b = transposed_b_.get(worker);
       block.b_stride = block.k;
@@ -200,6 +218,7 @@ class Product {
 
   const Context& context_;
   const primitive::Gemm& p_;
+  const Schedule& schedule_;
   const DType dtype_;
   const int64_t size_;
   const ProductShape shape_;
@@ -217,9 +236,16 @@ class Product {
 
 }  // namespace
 
+int64_t ScratchBytes(const CpuOptions& options, const primitive::Gemm& p) {
+  if (p.out.size() == 0 || p.a.size() == 0) return 0;
+  const Schedule schedule(options, p);
+  return SaturatingSum({schedule.packed_a.bytes(), schedule.packed_b.bytes(),
+                        schedule.transposed_b.bytes(), schedule.partial_sums.bytes()});
+}
+
 absl::Status Run(const Context& context, const primitive::Gemm& p) {
   if (p.out.size() == 0) return absl::OkStatus();
-  if (p.a.size() > 0) return Product(context, p).Run();
+  if (p.a.size() > 0) return Product(context, p, Schedule(context.options(), p)).Run();
   if (p.accumulate) return absl::OkStatus();
   return context.ForEachRange(p.out.size_bytes(), 1, [&](int64_t begin, int64_t end, int) {
     std::memset(p.out.bytes() + begin, 0, end - begin);

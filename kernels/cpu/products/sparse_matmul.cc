@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
-#include <ranges>
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "kernels/cpu/first_not.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/products/partial_sums.h"
 #include "kernels/cpu/products/sparse_block.h"
@@ -19,6 +19,29 @@ constexpr int64_t kStripBytes = 1024;
 constexpr int64_t kShortestRun = 2048;
 constexpr int64_t kLongestRun = 1 << 16;
 
+// Walking the matrix takes one step for each entry and one to end each row, so equal runs of steps
+// are equal work however the rows are skewed.
+int64_t StepsOf(const primitive::SparseMatmul& p) {
+  return SaturatingAdd(p.a.row_offsets.size() - 1, p.a.values.size());
+}
+
+int64_t RunLength(int64_t steps) { return std::clamp(steps / 256, kShortestRun, kLongestRun); }
+
+// A row of the result for each run but the last.
+Slots Carries(const primitive::SparseMatmul& p) {
+  const int64_t steps = StepsOf(p);
+  return {SaturatingMul(p.out.dim(1), SizeOf(p.out.dtype())), CeilDiv(steps, RunLength(steps)) - 1};
+}
+
+// A copy of the result for each part of a transposed product, or none where it has one part.
+Slots PartialSums(const primitive::SparseMatmul& p) {
+  const int64_t a_bytes =
+      SaturatingSum({p.a.row_offsets.size_bytes(), p.a.keys.size_bytes(), p.a.values.size_bytes()});
+  const int64_t part_bytes = std::max<int64_t>(SaturatingMul(p.out.size_bytes(), 2), 1 << 17);
+  const int64_t parts = std::min({a_bytes / part_bytes, Processors(), kMostParts});
+  return {p.out.size_bytes(), parts > 1 ? parts : 0};
+}
+
 class SparseProduct {
  public:
   SparseProduct(const Context& context, const primitive::SparseMatmul& p)
@@ -27,7 +50,7 @@ class SparseProduct {
         offsets_(p.a.row_offsets.data<int64_t>()),
         rows_(p.a.row_offsets.size() - 1),
         entries_(p.a.values.size()),
-        steps_(rows_ + entries_),
+        steps_(StepsOf(p)),
         size_(SizeOf(p.out.dtype())),
         row_bytes_(p.out.dim(1) * size_),
         strips_(CeilDiv(row_bytes_, kStripBytes)),
@@ -36,12 +59,9 @@ class SparseProduct {
 
   // Each run writes the rows that end in it. What it has of the next row is added afterwards.
   absl::Status Multiply() const {
-    const int64_t length = std::clamp(steps_ / 256, kShortestRun, kLongestRun);
+    const int64_t length = RunLength(steps_);
     const int64_t runs = CeilDiv(steps_, length);
-    Scratch carries;
-    if (runs > 1) {
-      ABSL_ASSIGN_OR_RETURN(carries, context_.NewScratch(row_bytes_, runs - 1));
-    }
+    ABSL_ASSIGN_OR_RETURN(const Scratch carries, context_.NewScratch(Carries(p_)));
     ABSL_RETURN_IF_ERROR(context_.ForEachPiece(strips_ * runs, workers_, [&](int64_t piece, int) {
       const int64_t run = piece % runs;
       const int64_t strip = piece / runs;
@@ -62,20 +82,15 @@ class SparseProduct {
   // A small result is summed in parts. A large one is shared out by its rows, which keeps the order
   // of each sum wherever the cuts fall.
   absl::Status MultiplyTransposed() const {
-    const int64_t a_bytes = p_.a.row_offsets.size_bytes() + entries_ * (8 + size_);
-    const int64_t part_bytes = std::max<int64_t>(SaturatingMul(p_.out.size_bytes(), 2), 1 << 17);
-    const int64_t parts =
-        std::clamp<int64_t>(a_bytes / part_bytes, 1, std::min(Processors(), kMostParts));
+    const Slots slots = PartialSums(p_);
+    const int64_t parts = std::max<int64_t>(slots.count, 1);
     const int64_t length = CeilDiv(steps_, parts);
     // Each share has to search every row of `a`, which costs as much as adding a few cache lines.
     const int64_t most_shares = SaturatingMul(entries_, 16 + row_bytes_) / 128 / (rows_ + 1) + 1;
     const std::vector<int64_t> cuts =
         CutColumns(std::min(CeilDiv(workers_, parts * strips_), most_shares));
     const int64_t shares = std::ssize(cuts) - 1;
-    Scratch sums;
-    if (parts > 1) {
-      ABSL_ASSIGN_OR_RETURN(sums, context_.NewScratch(p_.out.size_bytes(), parts));
-    }
+    ABSL_ASSIGN_OR_RETURN(const Scratch sums, context_.NewScratch(slots));
     const auto run = [&](int64_t piece, int) {
       const int64_t share = piece % shares;
       const int64_t part = piece / shares % parts;
@@ -88,12 +103,9 @@ class SparseProduct {
   }
 
  private:
-  // Walking the matrix takes one step for each entry and one to end each row, so equal runs of
-  // steps are equal work however the rows are skewed. Returns the row that `step` belongs to.
+  // The row that `step` belongs to.
   int64_t RowAt(int64_t step) const {
-    const auto ended = [&](int64_t row) { return row + offsets_[row + 1] < step; };
-    const auto rows = std::views::iota(int64_t{0}, rows_);
-    return std::ranges::partition_point(rows, ended) - rows.begin();
+    return FirstNot(0, rows_, [&](int64_t row) { return row + offsets_[row + 1] < step; });
   }
 
   // The entries among these steps, and the rows that end among them.
@@ -165,6 +177,11 @@ class SparseProduct {
 };
 
 }  // namespace
+
+int64_t ScratchBytes(const CpuOptions& /*options*/, const primitive::SparseMatmul& p) {
+  if (p.out.size() == 0) return 0;
+  return (p.transpose ? PartialSums(p) : Carries(p)).bytes();
+}
 
 absl::Status Run(const Context& context, const primitive::SparseMatmul& p) {
   if (p.out.size() == 0) return absl::OkStatus();

@@ -21,7 +21,7 @@ namespace tensord::test {
 namespace {
 
 constexpr MemoryPool::Options kWatchedMemory = {
-    .limit = int64_t{1} << 30, .reuse = false, .poison = true};
+    .limit = int64_t{1} << 30, .reuse = false, .poison = true, .strict_scratch = true};
 
 Tensor OnHost(const Tensor& tensor) { return BringTo(MemoryPool::Unlimited(), tensor).value(); }
 
@@ -145,9 +145,7 @@ std::map<Buffer*, Dense> CopyBuffers(Primitive& step, MemoryPool& pool) {
 }
 
 Backend* OpenTestDevice(const char* plugin) {
-  DeviceOptions options = {.memory = kWatchedMemory};
-  options.memory.strict_scratch = true;
-  FoundDevices found = OpenPlugin(plugin, options);
+  FoundDevices found = OpenPlugin(plugin, {.memory = kWatchedMemory});
   const absl::Status status = found.ok() ? found->front().backend.status() : found.status();
   if (status.ok()) return found->front().backend->release();
   std::cerr << plugin << " has no usable device: " << status.message() << "\n";
