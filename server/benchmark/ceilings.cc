@@ -1,8 +1,12 @@
 #include "server/benchmark/ceilings.h"
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
 #include <ranges>
 
+#include "kernels/cpu/fork_join.h"
+#include "kernels/cpu/multiply_add.h"
 #include "kernels/ops/probes.h"
 #include "server/benchmark/trial.h"
 
@@ -62,6 +66,27 @@ Task<absl::StatusOr<std::map<int64_t, double>>> Climb(Call& call, Device& device
   co_return rates;
 }
 
+// A product would hide a BLAS that does not suit the processor, and at best stays a tenth below
+// this.
+Task<absl::StatusOr<double>> SpinProcessors(Call& call, Device& device, DType dtype) {
+  constexpr int kRounds = 16;
+  constexpr int kPiecesPerThread = 16;
+  constexpr int64_t kSteps = 150'000;
+  constexpr int64_t kRoundCost = 5'000'000;
+  const int threads = device.backend().description().threads;
+  double best = 0;
+  for (int round = 0; round < kRounds; ++round) {
+    CO_RETURN_IF_ERROR(co_await call.Yield(device, kRoundCost));
+    std::atomic<int64_t> operations = 0;
+    const auto start = std::chrono::steady_clock::now();
+    cpu::ForkJoin(threads, threads * kPiecesPerThread,
+                  [&](int) { operations += cpu::SpinMultiplyAdds(dtype, kSteps); });
+    const std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
+    best = std::max(best, static_cast<double>(operations) / time.count());
+  }
+  co_return best;
+}
+
 // Over the sizes from the last one that is at most `bytes`.
 double BestFrom(const std::map<int64_t, double>& rates, int64_t bytes) {
   auto first = rates.upper_bound(bytes);
@@ -77,7 +102,12 @@ Task<absl::StatusOr<CeilingCache::Rates>> CeilingCache::RatesOf(Call& call, Devi
   const Key key = {&device, fma_dtype};
   if (const std::scoped_lock lock(mutex_); known_.contains(key)) co_return known_[key];
   const Watch watch(call.runtime().workload);
-  CO_ASSIGN_OR_RETURN(Rates rates, co_await Climb(call, device, fma_dtype));
+  Rates rates;
+  if (fma_dtype && device.is_cpu()) {
+    CO_ASSIGN_OR_RETURN(rates[0], co_await SpinProcessors(call, device, *fma_dtype));
+  } else {
+    CO_ASSIGN_OR_RETURN(rates, co_await Climb(call, device, fma_dtype));
+  }
   if (watch.SoFar().disturbed()) {
     disturbed = true;
   } else {

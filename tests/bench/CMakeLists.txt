@@ -6,9 +6,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 find_package(hwy CONFIG REQUIRED)
 
 add_executable(limits EXCLUDE_FROM_ALL native/limits.cc)
-target_link_libraries(limits PRIVATE hwy::hwy Threads::Threads)
-# The instruction sets that the kernels use.
-target_compile_definitions(limits PRIVATE $<TARGET_PROPERTY:tensord_cpu,INTERFACE_COMPILE_DEFINITIONS>)
+target_link_libraries(limits PRIVATE tensord_cpu Threads::Threads)
 
 add_executable(echo_server EXCLUDE_FROM_ALL native/echo_server.cc)
 target_link_libraries(echo_server PRIVATE gRPC::grpc++)

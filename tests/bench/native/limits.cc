@@ -12,6 +12,8 @@
 #include <thread>
 #include <vector>
 
+#include "kernels/cpu/multiply_add.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tests/bench/native/limits.cc"
 #include "hwy/cache_control.h"
@@ -51,23 +53,6 @@ void Read(const float* a, float* out, size_t count) {
   hn::Store(sum, d, out);
 }
 
-// Runs enough independent chains to fill the FMA units, and returns the operations done.
-size_t MultiplyAdd(const float* seeds, float* out, size_t steps) {
-  constexpr size_t kChains = 12;
-  const hn::ScalableTag<float> d;
-  const auto scale = hn::Set(d, 0.5F);
-  hn::Vec<decltype(d)> chains[kChains];
-#pragma GCC unroll 12
-  for (size_t i = 0; i < kChains; ++i) chains[i] = hn::Set(d, seeds[i]);
-  for (size_t step = 0; step < steps; ++step) {
-#pragma GCC unroll 12
-    for (auto& chain : chains) chain = hn::MulAdd(chain, scale, scale);
-  }
-#pragma GCC unroll 12
-  for (size_t i = 0; i < kChains; ++i) hn::Store(chains[i], d, out + i * hn::Lanes(d));
-  return 2 * kChains * hn::Lanes(d) * steps;
-}
-
 }  // namespace tensord::bench::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -78,7 +63,6 @@ namespace {
 HWY_EXPORT(Add);
 HWY_EXPORT(Fill);
 HWY_EXPORT(Read);
-HWY_EXPORT(MultiplyAdd);
 
 // The size of the operands in the kernel table, so that caches help the limit as they help the ops.
 constexpr size_t kElements = size_t{1} << 24;
@@ -137,9 +121,8 @@ int PrintLimits() {
     HWY_DYNAMIC_DISPATCH(Fill)(out + thread * share, share);
     return share * sizeof(float);
   });
-  const double flops = MedianRate(threads, [&](size_t thread) {
-    return HWY_DYNAMIC_DISPATCH(MultiplyAdd)(a, out + thread * share, 4'000'000);
-  });
+  const double flops =
+      MedianRate(threads, [](size_t) { return cpu::SpinMultiplyAdds(DType::kFloat32, 4'000'000); });
   std::printf("%g %g %g\n", std::max(add, read), write, flops);
   return 0;
 }

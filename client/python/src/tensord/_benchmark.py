@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -63,10 +63,10 @@ def _plain(value: Any) -> Any:
 def _dtype_value(dtype: Any) -> str:
     # NumPy alone does not know this one by name.
     is_bfloat16 = isinstance(dtype, str) and dtype == "bfloat16"
-    return "DTYPE_" + (dtype if is_bfloat16 else np.dtype(dtype).name).upper()
+    return f"DTYPE_{dtype if is_bfloat16 else np.dtype(dtype).name}".upper()
 
 
-_CONVERTERS = {
+_CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "shapes": lambda shapes: {name: {"values": as_ints(s)} for name, s in shapes.items()},
     "dtype": _dtype_value,
     "index_dtype": _dtype_value,
