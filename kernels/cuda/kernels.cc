@@ -7,14 +7,22 @@
 namespace tensord::cuda {
 
 absl::Status RunPortable(const Context& context, const Primitive& step) {
-  if (const auto* map = std::get_if<primitive::Map>(&step)) return Run(context, *map);
-  if (const auto* copy = std::get_if<primitive::Copy>(&step)) return Run(context, *copy);
-  return absl::InternalError("the step has no portable kernel");
+  const auto run = [&](const auto& p) {
+    if constexpr (requires { Run(context, p); }) {
+      return Run(context, p);
+    } else {
+      return absl::InternalError("the step has no portable kernel");
+    }
+  };
+  return std::visit(run, step);
 }
 
 int64_t PortableScratchBytes(const Primitive& step, int /*multiprocessors*/) {
-  const auto* map = std::get_if<primitive::Map>(&step);
-  return map == nullptr ? 0 : ScratchBytes(*map);
+  const auto measure = [](const auto& p) -> int64_t {
+    if constexpr (requires { ScratchBytes(p); }) return ScratchBytes(p);
+    return 0;
+  };
+  return std::visit(measure, step);
 }
 
 }  // namespace tensord::cuda

@@ -9,7 +9,7 @@ tensord_test(cpu_test
   SOURCES cpu/cpu_test.cc cpu/large_steps.cc
   LIBRARIES tensord_test_kernels)
 tensord_test(primitives_test
-  SOURCES device_map_test.cc products_test.cc strided_test.cc
+  SOURCES device_map_test.cc device_paths_test.cc products_test.cc strided_test.cc
   LIBRARIES tensord_test_kernels)
 tensord_test(ops_test
   SOURCES execution_test.cc ops_test.cc rules_test.cc

@@ -113,19 +113,21 @@ bool SameTensor(const Tensor& a, const Tensor& b) {
 // The tensors of the primitives that have tests of their own.
 std::vector<Dense*> TensorsOf(Primitive& step) {
   using Tensors = std::vector<Dense*>;
-  const auto list =
-      absl::Overload{[](primitive::Map& p) {
-                       Tensors tensors;
-                       for (Dense& input : p.inputs) tensors.push_back(&input);
-                       for (auto& output : p.outputs) tensors.push_back(&output.tensor);
-                       return tensors;
-                     },
-                     [](primitive::Copy& p) { return Tensors{&p.from, &p.to}; },
-                     [](primitive::Gemm& p) { return Tensors{&p.a, &p.b, &p.out}; },
-                     [](primitive::SparseMatmul& p) {
-                       return Tensors{&p.a.row_offsets, &p.a.keys, &p.a.values, &p.b, &p.out};
-                     },
-                     [](auto&) -> Tensors { std::abort(); }};
+  const auto list = absl::Overload{
+      [](primitive::Map& p) {
+        Tensors tensors;
+        for (Dense& input : p.inputs) tensors.push_back(&input);
+        for (auto& output : p.outputs) tensors.push_back(&output.tensor);
+        return tensors;
+      },
+      [](primitive::Copy& p) { return Tensors{&p.from, &p.to}; },
+      [](primitive::Gather& p) { return Tensors{&p.x, &p.index, &p.out, &p.range}; },
+      [](primitive::Scatter& p) { return Tensors{&p.src, &p.index, &p.out, &p.range}; },
+      [](primitive::Gemm& p) { return Tensors{&p.a, &p.b, &p.out}; },
+      [](primitive::SparseMatmul& p) {
+        return Tensors{&p.a.row_offsets, &p.a.keys, &p.a.values, &p.b, &p.out};
+      },
+      [](auto&) -> Tensors { std::abort(); }};
   return std::visit(list, step);
 }
 
