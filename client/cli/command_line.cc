@@ -10,6 +10,7 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "client/cli/bench/command.h"
 #include "client/cli/commands.h"
 #include "client/cli/display.h"
 #include "client/cli/errors.h"
@@ -84,12 +85,15 @@ class Parser {
   void AddStoreFlags(CLI::App& app);
   void AddOutputFlag(CLI::App& app);
   void AddCall();
+  void AddBench();
+  void AddParameters(CLI::App& app, const OpSchema& op);
   void AddOp(const OpSchema& op);
-  absl::Status FindOpIn(std::span<const std::string> words);
+  absl::Status FindOpIn(std::span<std::string> words);
   absl::Status ApplyVersions();
 
   CLI::App app_{"Runs tensor ops on a tensord server.", "tensorctl"};
   CLI::App* call_ = nullptr;
+  CLI::App* bench_ = nullptr;
   Invocation invocation_;
   std::vector<std::string> versions_;
 };
@@ -125,6 +129,7 @@ Parser::Parser() {
   app_.require_subcommand(0, 1);
   AddCommonFlags(app_);
   AddCall();
+  AddBench();
   AddCommand("ops", "List the server's ops, with their dtypes and devices.", RunOps);
   AddCommand("info", "Show the server's version, devices and memory.", RunInfo);
 
@@ -216,21 +221,54 @@ void Parser::AddCall() {
   call_->footer(ops);
 }
 
-void Parser::AddOp(const OpSchema& op) {
+void Parser::AddBench() {
+  bench_ = app_.add_subcommand("bench", "Measure how fast a server runs an op, or all of them.");
+  bench_->callback([this] { invocation_.command = bench::RunBench; });
+  bench_->usage("tensorctl bench [OP...] [OPTIONS]");
+  bench_->add_option("OP", invocation_.subjects, "Default: a suite of all, in about a minute.")
+      ->option_text("...");
+  AddSeconds(*bench_, "--timeout", "Count a request that takes longer as an error.",
+             invocation_.options.timeout);
+  for (const bench::Flag& flag : bench::Flags()) {
+    const std::string name(flag.name);
+    const std::string help(flag.help);
+    const Store store = [this, &flag, name](const std::string& text) {
+      const absl::Status status = bench::Apply(flag, text, invocation_.bench);
+      if (!status.ok()) throw CLI::ValidationError(name, std::string(status.message()));
+    };
+    CLI::Option* option =
+        flag.placeholder.empty()
+            ? bench_->add_flag_callback(
+                  name, [store] { store(""); }, help)
+            : Add(*bench_, name, std::string(flag.placeholder), help, store)->take_all();
+    option->group(std::string(flag.group));
+  }
+  bench_->footer(std::string(bench::kHelpFooter));
+}
+
+// A call needs all of its required parameters, but a benchmark makes those that it lacks.
+void Parser::AddParameters(CLI::App& app, const OpSchema& op) {
   invocation_.op = &op;
-  call_->description(std::string(op.comment));
-  call_->usage(absl::StrCat("tensorctl call ", op.snake_name, " [OPTIONS]"));
+  const bool is_call = &app == call_;
   for (const ParameterSchema& parameter : op.parameters) {
     const bool is_list = parameter.type == ParameterType::kTensorList;
+    const bool required = is_call && parameter.required;
     CLI::Option* option =
-        Add(*call_, FlagOf(parameter.name), kPlaceholders[static_cast<size_t>(parameter.type)],
+        Add(app, is_call ? FlagOf(parameter.name) : bench::ParameterFlag(parameter.name),
+            kPlaceholders[static_cast<size_t>(parameter.type)],
             absl::StrCat(parameter.comment, is_list ? " Repeat the flag for each." : "",
-                         parameter.required ? " Required." : ""),
+                         required ? " Required." : ""),
             AppendTo(invocation_.fields[parameter.name]));
-    option->group("PARAMETERS")->required(parameter.required);
+    option->group("PARAMETERS")->required(required);
     if (is_list) option->take_all();
     if (parameter.type == ParameterType::kBool) option->expected(0, 1)->default_str("true");
   }
+}
+
+void Parser::AddOp(const OpSchema& op) {
+  call_->description(std::string(op.comment));
+  call_->usage(absl::StrCat("tensorctl call ", op.snake_name, " [OPTIONS]"));
+  AddParameters(*call_, op);
   std::string example = absl::StrCat("tensorctl call ", op.snake_name);
   for (const std::string& word : ExampleFlags(op)) {
     absl::StrAppend(&example, " ",
@@ -239,8 +277,8 @@ void Parser::AddOp(const OpSchema& op) {
   call_->footer(absl::StrCat(kOperandHelp, "\n\nExample:\n  ", example));
 }
 
-// The flags of `call` depend on the op, so it must be found before they are parsed.
-absl::Status Parser::FindOpIn(std::span<const std::string> words) {
+// The flags of `call` and `bench` depend on the op, so it must be found before they are parsed.
+absl::Status Parser::FindOpIn(std::span<std::string> words) {
   words = words.subspan(FirstPositional(app_, words));
   if (words.empty()) return absl::OkStatus();
   if (app_.get_subcommand_no_throw(words[0]) == nullptr) {
@@ -248,13 +286,13 @@ absl::Status Parser::FindOpIn(std::span<const std::string> words) {
                    FindOp(words[0]).ok() ? "; to run that op, put `call` before it"
                                          : "; `tensorctl --help` lists them");
   }
-  if (words[0] != "call") return absl::OkStatus();
-  words = words.subspan(1 + FirstPositional(*call_, words.subspan(1)));
+  const bool is_call = words[0] == "call";
+  if (!is_call && words[0] != "bench") return absl::OkStatus();
+  if (!is_call) bench::FillInOutputs(words);
+  words = words.subspan(1 + FirstPositional(is_call ? *call_ : *bench_, words.subspan(1)));
   if (words.empty()) return absl::OkStatus();
-  const absl::StatusOr<const OpSchema*> op =
-      FindOp(absl::StrReplaceAll(Unshielded(words[0]), {{"-", "_"}}));
-  if (!op.ok()) return Invalid(op.status().message(), " (`tensorctl call --help` lists them)");
-  AddOp(**op);
+  ABSL_ASSIGN_OR_RETURN(const OpSchema* op, OpNamed(words[0]));
+  is_call ? AddOp(*op) : AddParameters(*bench_, *op);
   return absl::OkStatus();
 }
 
@@ -272,6 +310,7 @@ absl::Status Parser::ApplyVersions() {
 }
 
 absl::StatusOr<Invocation> Parser::Parse(std::vector<std::string> words) {
+  invocation_.bench.command = bench::CommandLineOf(words);
   std::ranges::for_each(words, Prepare);
   ABSL_RETURN_IF_ERROR(FindOpIn(words));
   std::ranges::reverse(words);
@@ -291,6 +330,9 @@ absl::StatusOr<Invocation> Parser::Parse(std::vector<std::string> words) {
   if (invocation_.command == nullptr)
     return Invalid("name a command; `tensorctl --help` lists them");
   ABSL_RETURN_IF_ERROR(ApplyVersions());
+  if (bench_->parsed()) {
+    ABSL_RETURN_IF_ERROR(bench::Complete(invocation_));
+  }
   if (invocation_.address.empty()) invocation_.address = DefaultAddress();
   return std::move(invocation_);
 }
@@ -299,6 +341,12 @@ absl::StatusOr<Invocation> Parser::Parse(std::vector<std::string> words) {
 
 absl::StatusOr<Invocation> ParseCommandLine(std::vector<std::string> words) {
   return Parser().Parse(std::move(words));
+}
+
+absl::StatusOr<const OpSchema*> OpNamed(const std::string& word) {
+  absl::StatusOr<const OpSchema*> op = FindOp(absl::StrReplaceAll(Unshielded(word), {{"-", "_"}}));
+  if (!op.ok()) return Invalid(op.status().message(), " (`tensorctl call --help` lists them)");
+  return op;
 }
 
 std::string FlagOf(std::string_view parameter) {

@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "client/cli/bench/settings.h"
 #include "client/cli/files.h"
 #include "client/cpp/options.h"
 #include "client/cpp/schema.h"
@@ -26,14 +27,18 @@ struct Invocation {
   const OpSchema* op = nullptr;
   // The values of the op's flags, by parameter name.
   std::map<std::string_view, std::vector<std::string>> fields;
-  // The operand of put, or the handles of get and rm.
+  // The operand of put, the handles of get and rm, or the ops of bench.
   std::vector<std::string> subjects;
   std::vector<std::string> output_paths;
   CallOptions options;
+  bench::Settings bench;
 };
 
 // `words` leaves out the program's name.
 absl::StatusOr<Invocation> ParseCommandLine(std::vector<std::string> words);
+
+// Also takes a name with hyphens.
+absl::StatusOr<const OpSchema*> OpNamed(const std::string& word);
 
 // The flag of a parameter: "keep_dims" gives "--keep-dims".
 std::string FlagOf(std::string_view parameter);

@@ -89,18 +89,6 @@ absl::Status Show(const Invocation& invocation, const CallResult& result, Sink& 
   return absl::OkStatus();
 }
 
-absl::StatusOr<Arguments> ReadArguments(const Invocation& invocation) {
-  Arguments arguments;
-  for (const ParameterSchema& parameter : invocation.op->parameters) {
-    const std::vector<std::string>& texts = invocation.fields.at(parameter.name);
-    if (texts.empty()) continue;
-    ABSL_ASSIGN_OR_RETURN(Argument::Variant value,
-                          InContext(FlagOf(parameter.name), ReadArgument(parameter.type, texts)));
-    arguments.push_back({parameter.name, std::move(value)});
-  }
-  return arguments;
-}
-
 absl::Status PrintRequest(const Invocation& invocation, const Arguments& arguments,
                           const CallOptions& options, Sink& out) {
   // Linux refuses an argument of 128 KiB, so a longer request goes to standard input.
@@ -167,6 +155,18 @@ std::string DescribeDTypes(const std::vector<DType>& dtypes) {
 }
 
 }  // namespace
+
+absl::StatusOr<Arguments> ReadArguments(const Invocation& invocation) {
+  Arguments arguments;
+  for (const ParameterSchema& parameter : invocation.op->parameters) {
+    const std::vector<std::string>& texts = invocation.fields.at(parameter.name);
+    if (texts.empty()) continue;
+    ABSL_ASSIGN_OR_RETURN(Argument::Variant value,
+                          InContext(FlagOf(parameter.name), ReadArgument(parameter.type, texts)));
+    arguments.push_back({parameter.name, std::move(value)});
+  }
+  return arguments;
+}
 
 absl::Status RunCall(const Invocation& invocation, Sink& out) {
   const CallOptions& asked = invocation.options;

@@ -7,6 +7,9 @@
 
 namespace tensord::cli {
 
+// The values of the op's flags.
+absl::StatusOr<Arguments> ReadArguments(const Invocation& invocation);
+
 absl::Status RunCall(const Invocation& invocation, Sink& out);
 absl::Status RunPut(const Invocation& invocation, Sink& out);
 absl::Status RunGet(const Invocation& invocation, Sink& out);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/strings/ascii.h"
+#include "client/cli/bench/command.h"
 #include "client/cli/command_line.h"
 #include "client/cli/errors.h"
 #include "client/cli/files.h"
@@ -17,6 +18,7 @@ namespace {
 
 constexpr int kFailed = 1;
 constexpr int kBadUsage = 2;
+constexpr int kRegressed = 3;
 
 // Always one line, whatever a file or a server put in the message.
 void Complain(std::string message) {
@@ -46,6 +48,10 @@ int Main(int argc, char** argv) {
   Sink out(STDOUT_FILENO);
   const absl::Status status = Run(*invocation, out);
   if (status.ok()) return 0;
+  if (ReasonOf(status) == bench::kRegression) {
+    Complain(std::string(status.message()));
+    return kRegressed;
+  }
   // `tensorctl ... | head` is no cause for complaint.
   if (!out.reader_has_gone()) {
     Complain(absl::StrCat(absl::StatusCodeToString(status.code()), ": ", status.message()));

@@ -12,12 +12,15 @@ add_custom_target(tensord_client_methods DEPENDS ${client_header} ${client_sourc
 add_dependencies(generated_sources tensord_client_methods)
 
 add_library(tensord_client STATIC
-  ${client_source} connection.cc connection_calls.cc future.cc resident.cc schema.cc tensors.cc
-  value.cc internal/channel.cc internal/host_pool.cc internal/lease_keeper.cc internal/messages.cc
-  internal/op_call.cc internal/transfer.cc)
+  ${client_source} connection.cc connection_benchmark.cc connection_calls.cc future.cc resident.cc
+  schema.cc tensors.cc value.cc internal/channel.cc internal/host_pool.cc internal/lease_keeper.cc
+  internal/messages.cc internal/op_call.cc internal/transfer.cc)
 add_library(tensord::client ALIAS tensord_client)
 add_dependencies(tensord_client tensord_client_methods)
 target_include_directories(tensord_client PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
 target_link_libraries(tensord_client
   PUBLIC tensord_core absl::time
   PRIVATE tensord_codec absl::any_invocable absl::cleanup absl::function_ref absl::synchronization)
+
+# Nothing in it is timed, and optimizing protobuf's maps is slow.
+set_source_files_properties(connection_benchmark.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -110,7 +110,7 @@ absl::StatusOr<ServerInfo> AskInfo(const Channel& channel, const Limits& limits)
 
 absl::Status ConnectError(const absl::Status& status, std::string_view address,
                           absl::Duration timeout) {
-  if (absl::IsUnavailable(status)) return status;
+  if (absl::IsUnavailable(status) || absl::IsCancelled(status)) return status;
   const std::string cause = absl::IsDeadlineExceeded(status)
                                 ? absl::StrCat("no answer in ", absl::FormatDuration(timeout))
                                 : status.ToString(absl::StatusToStringMode::kWithNoExtraData);
@@ -135,7 +135,8 @@ std::string DefaultAddress() {
 absl::StatusOr<Connection> Connection::Open(std::string_view address,
                                             const ClientOptions& options) {
   const Channel channel(address.empty() ? DefaultAddress() : std::string(address));
-  const absl::StatusOr<ServerInfo> info = AskInfo(channel, {absl::Now() + options.connect_timeout});
+  const absl::StatusOr<ServerInfo> info =
+      AskInfo(channel, {absl::Now() + options.connect_timeout, options.stop});
   if (!info.ok()) return ConnectError(info.status(), channel.address(), options.connect_timeout);
   // The rest is for the request's other fields.
   const int64_t max_operand_bytes = std::max<int64_t>(info->max_request_bytes, 0) / 8 * 7;

@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "client/cpp/benchmark.h"
 #include "client/cpp/future.h"
 #include "client/cpp/options.h"
 #include "client/cpp/resident.h"
@@ -67,6 +68,16 @@ class Connection {
 
   absl::StatusOr<ServerInfo> Info(const CallOptions& options = {}) const;
   absl::StatusOr<std::vector<OpSupport>> ListOps(const CallOptions& options = {}) const;
+
+  // Has the server make and store operands for an op, and returns a call's arguments, which own
+  // them. It reads `options.device` and `options.lease`.
+  absl::StatusOr<Arguments> MakeOperands(std::string_view op, const OperandRecipe& recipe,
+                                         const CallOptions& options = {}) const;
+  // Has the server time an op on one device. Operands must be resident, or fit in one request.
+  absl::StatusOr<BenchmarkResult> Benchmark(std::string_view op, Arguments arguments,
+                                            const BenchmarkLimits& bounds = {},
+                                            const CallOptions& options = {}) const;
+  absl::StatusOr<ServerActivity> ReadActivity(const CallOptions& options = {}) const;
 
  protected:
   absl::StatusOr<CallResult> Run(const OpSchema& op, Arguments arguments,

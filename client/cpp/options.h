@@ -21,6 +21,8 @@ struct ClientOptions {
   // How long a lone blocking call may poll for its answer before it sleeps. Zero never polls.
   // It applies only when $GRPC_EXPERIMENTS has -event_engine_client.
   absl::Duration spin = absl::Microseconds(250);
+  // Cancels Connect from another thread.
+  std::stop_token stop;
 };
 
 // How far one streamed tensor has come.

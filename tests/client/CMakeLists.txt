@@ -10,3 +10,7 @@ set_tests_properties(client_polling_test PROPERTIES
 add_library(client_example OBJECT EXCLUDE_FROM_ALL
   ${PROJECT_SOURCE_DIR}/client/examples/cpp/scores.cc)
 target_link_libraries(client_example PRIVATE tensord::client)
+
+tensord_test(tensorctl_bench_test
+  SOURCES cli/bench_figures_test.cc cli/bench_text_test.cc
+  LIBRARIES tensorctl_bench)

@@ -162,15 +162,17 @@ void EncodeTarget(const Target& target, v1::Target& message) {
   if (target.if_version) message.set_if_version(*target.if_version);
 }
 
+Storage DecodeStorage(v1::Layout layout) {
+  if (layout == v1::LAYOUT_COO) return Storage::kCoo;
+  return layout == v1::LAYOUT_CSR ? Storage::kCsr : Storage::kDense;
+}
+
 absl::StatusOr<ResidentInfo> DecodeResident(const v1::Resident& message) {
   ABSL_ASSIGN_OR_RETURN(const DType dtype, DecodeDType(message.dtype()));
-  Storage storage = Storage::kDense;
-  if (message.layout() == v1::LAYOUT_COO) storage = Storage::kCoo;
-  if (message.layout() == v1::LAYOUT_CSR) storage = Storage::kCsr;
   return ResidentInfo{.handle = message.handle(),
                       .dtype = dtype,
                       .shape = Shape(message.shape().begin(), message.shape().end()),
-                      .storage = storage,
+                      .storage = DecodeStorage(message.layout()),
                       .nnz = message.nnz(),
                       .size_bytes = message.size_bytes(),
                       .version = message.version(),

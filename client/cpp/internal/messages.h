@@ -30,6 +30,7 @@ absl::StatusOr<OpRequest> EncodeRequest(const OpSchema& op, const Arguments& arg
 
 absl::Status EncodeValue(const Value& value, Encoding encoding, v1::Tensor& message);
 void EncodeTarget(const Target& target, v1::Target& message);
+Storage DecodeStorage(v1::Layout layout);
 absl::StatusOr<ResidentInfo> DecodeResident(const v1::Resident& message);
 
 // A copy of bytes that lack an owner. gRPC may hold a message after a cancelled call has returned,
