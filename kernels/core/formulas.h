@@ -138,7 +138,8 @@ struct Divide {
     const T large = real_leads ? b.real() : b.imag();
     const T small = real_leads ? b.imag() : b.real();
     const T ratio = small == 0 ? T{0} : small / large;
-    const T scale = large == 0 && small == 0 ? T{0} : large + small * ratio;
+    // Adding 0 makes a zero positive, without a branch that would slow the vectorized loop.
+    const T scale = large + small * ratio + 0;
     const T real_term = small == 0 ? T{0} : a.real() * ratio;
     const T imag_term = small == 0 ? T{0} : a.imag() * ratio;
     return {(real_leads ? a.real() + imag_term : real_term + a.imag()) / scale,
