@@ -195,12 +195,12 @@ std::vector<MapSample> LargePrograms() {
   const Shape shape = {16500};
   const Expr x = Random(kInt64, shape);
   Expr chain = x;
-  for (int i = 0; i < 60; ++i) chain = chain * Expr::Index(2 * i + 3) + x;
+  for (int64_t i = 0; i < 60; ++i) chain = chain * Expr::Index(2 * i + 3) + x;
   Expr sum = x;
   for (int i = 0; i < 2 * kMaxRank; ++i) sum = sum + Random(kInt64, {i % 8 == 0 ? shape[0] : 1});
   // Each left operand is computed first, and waits for all that is on its right.
   Expr nested = x;
-  for (int i = 0; i < 40; ++i) nested = x * Expr::Index(i * i) - nested;
+  for (int64_t i = 0; i < 40; ++i) nested = x * Expr::Index(i * i) - nested;
   return {{"chain", Into(Inside(kInt64, shape), chain)},
           {"many inputs", Into(Inside(kInt64, shape), sum)},
           {"many values", Into(Inside(kInt64, shape), nested)}};
