@@ -96,37 +96,47 @@ double BestFrom(const std::map<int64_t, double>& rates, int64_t bytes) {
 
 }  // namespace
 
-Task<absl::StatusOr<CeilingCache::Rates>> CeilingCache::RatesOf(Call& call, Device& device,
-                                                                std::optional<DType> fma_dtype,
-                                                                bool& disturbed) {
+bool IsWorthRetrying(std::chrono::nanoseconds age, const Interference& just_now) {
+  const bool seen_quiet = just_now.other_process_share && !just_now.disturbed();
+  return seen_quiet || age >= std::chrono::seconds(30);
+}
+
+Task<absl::StatusOr<CeilingCache::Entry>> CeilingCache::Find(Call& call, Device& device,
+                                                             std::optional<DType> fma_dtype,
+                                                             const Interference& just_now) {
   const Key key = {&device, fma_dtype};
-  if (const std::scoped_lock lock(mutex_); known_.contains(key)) co_return known_[key];
+  if (const std::scoped_lock lock(mutex_); known_.contains(key)) {
+    const Entry& entry = known_[key];
+    const auto age = std::chrono::steady_clock::now() - entry.measured;
+    if (!entry.disturbed || !IsWorthRetrying(age, just_now)) co_return entry;
+  }
   const Watch watch(call.runtime().workload);
-  Rates rates;
+  std::map<int64_t, double> rates;
   if (fma_dtype && device.is_cpu()) {
     CO_ASSIGN_OR_RETURN(rates[0], co_await SpinProcessors(call, device, *fma_dtype));
   } else {
     CO_ASSIGN_OR_RETURN(rates, co_await Climb(call, device, fma_dtype));
   }
-  if (watch.SoFar().disturbed()) {
-    disturbed = true;
-  } else {
-    const std::scoped_lock lock(mutex_);
-    known_[key] = rates;
-  }
-  co_return rates;
+  const bool disturbed = watch.SoFar().disturbed();
+  const std::scoped_lock lock(mutex_);
+  Entry& entry = known_[key];
+  // A disturbance only ever lowers a rate.
+  for (const auto& [bytes, rate] : rates) entry.rates[bytes] = std::max(entry.rates[bytes], rate);
+  entry.disturbed &= disturbed;
+  entry.measured = std::chrono::steady_clock::now();
+  co_return entry;
 }
 
 Task<absl::StatusOr<std::optional<Ceilings>>> CeilingCache::Get(Call& call, Device& device,
-                                                                int64_t bytes, DType fma_dtype) {
-  bool disturbed = false;
-  const absl::StatusOr<Rates> copy = co_await RatesOf(call, device, std::nullopt, disturbed);
-  absl::StatusOr<Rates> fma = copy;
-  if (copy.ok()) fma = co_await RatesOf(call, device, fma_dtype, disturbed);
+                                                                int64_t bytes, DType fma_dtype,
+                                                                const Interference& just_now) {
+  const absl::StatusOr<Entry> copy = co_await Find(call, device, std::nullopt, just_now);
+  absl::StatusOr<Entry> fma = copy;
+  if (copy.ok()) fma = co_await Find(call, device, fma_dtype, just_now);
   if (IsShortage(fma.status())) co_return std::nullopt;
   CO_RETURN_IF_ERROR(fma.status());
-  co_return Ceilings{BestFrom(*copy, kMaxInt64), BestFrom(*copy, bytes), BestFrom(*fma, 0),
-                     disturbed};
+  co_return Ceilings{BestFrom(copy->rates, kMaxInt64), BestFrom(copy->rates, bytes),
+                     BestFrom(fma->rates, 0), copy->disturbed || fma->disturbed};
 }
 
 }  // namespace tensord::benchmark

@@ -152,8 +152,8 @@ void EncodeOperands(const Op& op, const Trial& trial, Response& response) {
 }
 
 // Fills all of the response that needs no ceiling. The tensors are gone when it returns.
-Task<absl::StatusOr<Work>> TimeOp(Call& call, v1::BenchmarkRequest& request, Device& device,
-                                  v1::BenchmarkResponse& response) {
+Task<absl::StatusOr<Measurement>> TimeOp(Call& call, v1::BenchmarkRequest& request, Device& device,
+                                         v1::BenchmarkResponse& response) {
   CO_ASSIGN_OR_RETURN(const OpBinding binding, BindOp(request.op()));
   CO_ASSIGN_OR_RETURN(const benchmark::RepeatLimits limits, DecodeLimits(request));
   CO_RETURN_IF_ERROR(co_await call.MakeTimeFor(kSetUpCost));
@@ -166,21 +166,24 @@ Task<absl::StatusOr<Work>> TimeOp(Call& call, v1::BenchmarkRequest& request, Dev
     CO_ASSIGN_OR_RETURN(Blueprint blueprint, benchmark::DecodeRecipe(request.recipe(), binding));
     CO_RETURN_IF_ERROR(co_await trial.Make(std::move(blueprint), /*to_run=*/true));
   }
-  CO_ASSIGN_OR_RETURN(const Measurement measurement,
+  CO_ASSIGN_OR_RETURN(Measurement measurement,
                       co_await trial.Measure(limits, request.allow_tf32()));
   response.set_op(request.op());
   EncodePlatform(device, *response.mutable_platform());
   EncodeOperands(binding.op(), trial, response);
   EncodeMeasurement(measurement, response);
-  co_return measurement.work;
+  measurement.results.clear();
+  co_return measurement;
 }
 
-Task<> AddCeilings(Call& call, benchmark::CeilingCache& cache, Device& device, const Work& work,
-                   v1::BenchmarkResponse& response) {
+Task<> AddCeilings(Call& call, benchmark::CeilingCache& cache, Device& device,
+                   const Measurement& measurement, v1::BenchmarkResponse& response) {
+  const Work& work = measurement.work;
   const DType dtype =
       work.float64_operations > work.float32_operations ? DType::kFloat64 : DType::kFloat32;
-  CO_ASSIGN_OR_RETURN(const std::optional<benchmark::Ceilings> ceilings,
-                      co_await cache.Get(call, device, work.bytes, dtype));
+  CO_ASSIGN_OR_RETURN(
+      const std::optional<benchmark::Ceilings> ceilings,
+      co_await cache.Get(call, device, work.bytes, dtype, measurement.interference));
   if (!ceilings) co_return absl::OkStatus();
   v1::Ceilings& message = *response.mutable_ceilings();
   message.set_copy_gigabytes_per_second(ceilings->copy);
@@ -202,9 +205,10 @@ Task<> Benchmark(Call& call, benchmark::CeilingCache& cache) {
   CO_ASSIGN_OR_RETURN(const Priority priority, DecodePriority(request.priority()));
   call.set_priority(priority);
   v1::BenchmarkResponse response;
-  CO_ASSIGN_OR_RETURN(const Work work, co_await TimeOp(call, request, *device, response));
+  CO_ASSIGN_OR_RETURN(const Measurement measurement,
+                      co_await TimeOp(call, request, *device, response));
   if (!request.skip_ceilings()) {
-    CO_RETURN_IF_ERROR(co_await AddCeilings(call, cache, *device, work, response));
+    CO_RETURN_IF_ERROR(co_await AddCeilings(call, cache, *device, measurement, response));
   }
   call.Respond(response);
   co_return absl::OkStatus();

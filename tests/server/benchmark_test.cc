@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "kernels/ops/op.h"
+#include "server/benchmark/ceilings.h"
 #include "server/runtime.h"
 #include "tensord/v1/benchmark_service.pb.h"
 #include "tests/server/caller.h"
@@ -141,7 +142,7 @@ TEST_F(BenchmarkTest, LeavesOutCeilingsThatDoNotFit) {
   EXPECT_FALSE(response.has_copy_share());
 }
 
-TEST_F(BenchmarkTest, MeasuresTheCeilingsOfAGpuOnItAndKeepsNoneThatWereDisturbed) {
+TEST_F(BenchmarkTest, MeasuresTheCeilingsOfAGpuOnItAndMarksDisturbedOnes) {
   std::atomic<int64_t> copied = 0;
   std::atomic<int> products = 0;
   large_gpu_.set_hook([&](const Primitive& step, const StepContext&, const auto&) {
@@ -157,9 +158,19 @@ TEST_F(BenchmarkTest, MeasuresTheCeilingsOfAGpuOnItAndKeepsNoneThatWereDisturbed
         kMethod, "op: 'Ger' device: 'cuda:1' recipe { size: 9 } max_seconds: 0");
     EXPECT_TRUE(response.value().ceilings().disturbed());
     EXPECT_GT(response->fma_share(), 0);
-    EXPECT_EQ(copied.exchange(0), 128 << 20);
-    EXPECT_GT(products.exchange(0), 0);
+    EXPECT_EQ(copied.exchange(0), call == 0 ? 128 << 20 : 0);
+    EXPECT_EQ(products.exchange(0) > 0, call == 0);
   }
+}
+
+TEST(Ceilings, DisturbedOnesAreRetriedWhenQuietOrOld) {
+  using benchmark::IsWorthRetrying;
+  using std::chrono::seconds;
+  EXPECT_TRUE(IsWorthRetrying(seconds(1), {.other_process_share = 0.01}));
+  EXPECT_FALSE(IsWorthRetrying(seconds(1), {.other_process_share = 0.5}));
+  EXPECT_FALSE(IsWorthRetrying(seconds(1), {.other_calls = 1, .other_process_share = 0}));
+  EXPECT_FALSE(IsWorthRetrying(seconds(1), {}));
+  EXPECT_TRUE(IsWorthRetrying(seconds(30), {.other_calls = 1}));
 }
 
 TEST_F(BenchmarkTest, CountsTheCallsThatRunBesideIt) {

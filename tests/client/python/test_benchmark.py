@@ -75,7 +75,7 @@ def test_shares_of_the_ceilings(client):
     )
 
     again = client.benchmark("mm", Recipe(size=400, dtype="float64"), **options).ceilings
-    assert (again == ceilings) == (not ceilings.disturbed)
+    assert again == ceilings or ceilings.disturbed
 
 
 def test_says_when_operands_were_cached(client):
