@@ -44,7 +44,7 @@ void AddFlags(CLI::App& app, tensord::ServerOptions& options, GpuFlags& gpus) {
       ->capture_default_str();
   AddSizeFlag(app, "--memory-limit", options.memory.limit, int64_t{1} << 20,
               "The most host memory for tensors, such as 512MiB or 8GB")
-      ->default_str("80% of the machine or cgroup");
+      ->default_str("up to 80% of the machine or cgroup");
   // The start-up check needs some.
   AddSizeFlag(app, "--device-memory-limit", gpus.options.memory.limit, int64_t{32} << 20,
               "The most memory for tensors on each GPU")
@@ -84,7 +84,8 @@ int main(int argc, char** argv) {
   tensord::UseOneHeap();
   tensord::ServerOptions options;
   options.cpu.threads = tensord::AvailableCpus();
-  options.memory.limit = tensord::AvailableMemory() / 5 * 4;
+  options.memory.limit = tensord::DefaultMemoryLimit(tensord::AvailableMemory());
+  options.measure_memory = tensord::ProcessMemory;
   // On one core, polling would only keep a local caller from running.
   if (options.cpu.threads > 1) options.spin = std::chrono::microseconds(250);
   CLI::App app("Serves dense and sparse tensor math over gRPC.", "tensord");

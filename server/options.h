@@ -29,8 +29,11 @@ struct ServerOptions {
   // Fails to start unless a GPU can be used.
   bool require_device = false;
   double lease_seconds = 3600;
-  // The most calls that wait for a worker, in each class of cost.
-  size_t queue_limit = 1024;
+  // Gives the memory of the process, if the server has that to itself. Calls are then shed when
+  // their messages take too much.
+  std::function<int64_t()> measure_memory;
+  // The places in each queue for workers or for memory. One caller gets half of them at most.
+  size_t queue_limit = 2048;
   // How long an RPC thread with nothing to do polls for the next call before it sleeps.
   std::chrono::microseconds spin{0};
   // How long free memory is kept for reuse.

@@ -83,4 +83,17 @@ int64_t AvailableMemory() {
   return std::min(physical, ReadCgroupLimits().memory_bytes.value_or(physical));
 }
 
+int64_t DefaultMemoryLimit(int64_t available) {
+  constexpr int64_t kLeastLeft = int64_t{512} << 20;
+  return std::max(available / 4, std::min(available / 5 * 4, available - kLeastLeft));
+}
+
+int64_t ProcessMemory() {
+  int64_t mapped = 0;
+  int64_t resident = 0;
+  int64_t backed = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident >> backed;
+  return (resident - backed) * sysconf(_SC_PAGESIZE);
+}
+
 }  // namespace tensord

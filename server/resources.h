@@ -20,6 +20,12 @@ CgroupLimits ReadCgroupLimits(const std::filesystem::path& root = "/");
 int AvailableCpus();
 int64_t AvailableMemory();
 
+// Leaves room for the program and for messages.
+int64_t DefaultMemoryLimit(int64_t available);
+
+// The resident memory of this process, apart from what files back.
+int64_t ProcessMemory();
+
 }  // namespace tensord
 
 #endif  // TENSORD_SERVER_RESOURCES_H_

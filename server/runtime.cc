@@ -19,6 +19,8 @@ Runtime::Runtime(ServerOptions server_options)
       pool(options.memory),
       devices(options, pool),
       store(pool),
+      intake(pool.limit(), options.measure_memory),
+      admission(PoolsOf(devices), store, options.queue_limit),
       janitor(store, PoolsOf(devices), options.keep_free),
       scheduler(devices.cpu().scheduler()) {}
 

@@ -7,6 +7,8 @@
 #include "server/devices/devices.h"
 #include "server/janitor.h"
 #include "server/options.h"
+#include "server/schedule/admission.h"
+#include "server/schedule/intake.h"
 #include "server/schedule/scheduler.h"
 #include "server/schedule/workload.h"
 #include "server/store/store.h"
@@ -24,6 +26,8 @@ struct Runtime {
   const Devices devices;
   Store store;
   Workload workload;
+  Intake intake;
+  Admission admission;
   Janitor janitor;
   // The CPU's.
   Scheduler& scheduler;

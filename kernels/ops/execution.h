@@ -55,6 +55,8 @@ class Execution {
   int64_t EstimateNanoseconds(const Backend& backend) const;
   // What Reserve takes: the planned stage's tensors, its scratch, and copies of operands.
   int64_t MemoryNeeded(Backend& backend) const;
+  // The part of that which is free again after the stage.
+  int64_t ScratchBytes(const Backend& backend) const;
   const std::vector<tensord::Plan::Step>& planned_steps() const { return plan_.steps; }
   // The results, once the last stage is planned; null before. Their memory is not yet written.
   const std::vector<Tensor>* planned_outputs() const { return last_stage_ ? &outputs_ : nullptr; }
@@ -70,7 +72,6 @@ class Execution {
   std::vector<Tensor> TakeOutputs() { return std::move(outputs_); }
 
  private:
-  int64_t ScratchBytes(const Backend& backend) const;
   absl::Status RunStage(Backend& backend, const Cancellation& cancellation);
   absl::Status EnqueueSteps(Backend& backend, const Cancellation& cancellation,
                             Workspace& workspace);

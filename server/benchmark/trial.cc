@@ -85,8 +85,8 @@ Task<> Trial::Check(const Blueprint& blueprint, bool to_run) {
   int64_t bytes = FootprintIn(device_.pool(), blueprint);
   CO_RETURN_IF_ERROR(WithContext("the operands", device_.pool().CheckCouldFit(bytes)));
   Execution execution(op_, blueprint.arguments);
-  CO_ASSIGN_OR_RETURN(const auto charge,
-                      call_.runtime().pool.Charge(execution.bookkeeping_bytes()));
+  CO_ASSIGN_OR_RETURN(const Hold charge,
+                      co_await call_.Charge(execution.bookkeeping_bytes(), Growth::kMore));
   CO_RETURN_IF_ERROR(execution.Plan());
   if (!to_run) co_return absl::OkStatus();
   bytes = SaturatingAdd(bytes, execution.MemoryNeeded(device_.backend()));
@@ -99,8 +99,10 @@ Task<> Trial::Make(Blueprint blueprint, bool to_run) {
   Pacer pacer(call_, host);
   CO_RETURN_IF_ERROR(co_await pacer.BeforeStep());
   CO_RETURN_IF_ERROR(co_await Check(blueprint, to_run));
-  call_.set_memory_needed(FootprintIn(host.pool(), blueprint));
-  CO_RETURN_IF_ERROR(host.pool().Bind(std::exchange(blueprint.buffers, {})));
+  const auto bind = [&] { return host.pool().Bind(blueprint.buffers); };
+  CO_ASSIGN_OR_RETURN(Hold hold, co_await call_.Reserve(host, FootprintIn(host.pool(), blueprint),
+                                                        Growth::kMore, bind));
+  blueprint.buffers.clear();
 
   const int threads = host.backend().description().threads;
   const int64_t batch = 32 * int64_t{threads};
@@ -111,10 +113,10 @@ Task<> Trial::Make(Blueprint blueprint, bool to_run) {
                     [&](int piece) { fill.run(first + piece); });
     }
   }
-  co_return co_await Adopt(std::move(blueprint.arguments));
+  co_return co_await Adopt(std::move(blueprint.arguments), std::move(hold));
 }
 
-Task<> Trial::Adopt(std::vector<Argument> arguments) {
+Task<> Trial::Adopt(std::vector<Argument> arguments, Hold hold) {
   arguments_ = std::move(arguments);
   std::vector<Operand*> elsewhere;
   ForEachTensor(op_, arguments_, [&](const std::string&, Operand& operand) {
@@ -124,9 +126,12 @@ Task<> Trial::Adopt(std::vector<Argument> arguments) {
   for (Operand* operand : elsewhere) {
     CO_RETURN_IF_ERROR(co_await pacer.BeforeStep());
     Tensor tensor = ToTensor(*operand);
-    CO_RETURN_IF_ERROR((co_await Relocate(call_, {&tensor, 1}, device_)).status());
+    CO_ASSIGN_OR_RETURN(Relocation moved,
+                        co_await Relocate(call_, {&tensor, 1}, device_, Growth::kMore));
+    hold_.Absorb(std::move(moved.hold));
     *operand = ToOperand(tensor);
   }
+  if (device_.is_cpu()) hold_.Absorb(std::move(hold));
   co_return absl::OkStatus();
 }
 
@@ -167,8 +172,7 @@ Task<absl::StatusOr<double>> Trial::RunOnce(bool allow_tf32, bool count_work,
 
 Task<absl::StatusOr<Measurement>> Trial::Measure(RepeatLimits limits, bool allow_tf32) {
   Repeats repeats(limits);
-  call_.set_memory_needed(repeats.memory());
-  CO_ASSIGN_OR_RETURN(const auto charge, call_.runtime().pool.Charge(repeats.memory()));
+  CO_ASSIGN_OR_RETURN(const Hold charge, co_await call_.Charge(repeats.memory(), Growth::kMore));
   Measurement measurement;
   Pacer pacer(call_, device_);
   std::optional<Watch> watch(call_.runtime().workload);

@@ -34,8 +34,8 @@ class Trial {
 
   // Makes the operands. With `to_run`, it first refuses them if Measure would have to.
   Task<> Make(Blueprint blueprint, bool to_run);
-  // Takes operands from any device instead.
-  Task<> Adopt(std::vector<Argument> arguments);
+  // Takes operands from any device instead. `hold` stands for those that came inline.
+  Task<> Adopt(std::vector<Argument> arguments, Hold hold);
 
   const std::vector<Argument>& arguments() const { return arguments_; }
   // The tensors among them, in order.
@@ -51,6 +51,7 @@ class Trial {
   Call& call_;
   const Op& op_;
   Device& device_;
+  Hold hold_;
   std::vector<Argument> arguments_;
 };
 

@@ -32,7 +32,7 @@ Task<> ListOps(Call& call) {
   co_return absl::OkStatus();
 }
 
-void DescribeDevice(Device& source, v1::DeviceInfo& device) {
+void DescribeDevice(Device& source, const Admission& admission, v1::DeviceInfo& device) {
   Backend& backend = source.backend();
   const Scheduler::Load load = source.scheduler().load();
   const MemoryPool::Stats memory = backend.pool().stats();
@@ -44,7 +44,7 @@ void DescribeDevice(Device& source, v1::DeviceInfo& device) {
   device.set_memory_pooled_bytes(memory.pooled);
   device.set_memory_peak_bytes(memory.peak_used);
   device.set_running_calls(load.running);
-  device.set_waiting_calls(load.waiting);
+  device.set_waiting_calls(load.waiting + admission.waiting(backend.pool()));
 }
 
 Task<> Info(Call& call) {
@@ -56,7 +56,7 @@ Task<> Info(Call& call) {
   response.set_version(TENSORD_VERSION);
   response.set_resident_tensors(runtime.store.stats().tensors);
   for (const auto& device : runtime.devices.all()) {
-    if (device->health().ok()) DescribeDevice(*device, *response.add_devices());
+    if (device->health().ok()) DescribeDevice(*device, runtime.admission, *response.add_devices());
   }
   for (const Devices::Unusable& gpu : runtime.devices.unusable()) {
     v1::UnusableDevice& unusable = *response.add_unusable_devices();

@@ -80,8 +80,8 @@ absl::StatusOr<benchmark::RepeatLimits> DecodeLimits(const v1::BenchmarkRequest&
   return limits;
 }
 
-Task<absl::StatusOr<std::vector<Argument>>> DecodeOwnRequest(Call& call, const OpBinding& binding,
-                                                             google::protobuf::Any& packed) {
+Task<> AdoptOwnRequest(Call& call, const OpBinding& binding, google::protobuf::Any& packed,
+                       Trial& trial) {
   std::unique_ptr<OpBinding::Message> request = binding.NewRequest();
   if (!packed.type_url().ends_with(absl::StrCat("/", request->GetTypeName()))) {
     co_return Error(Reason::kInvalidArgument, "request has the type ", Quoted(packed.type_url()),
@@ -89,16 +89,19 @@ Task<absl::StatusOr<std::vector<Argument>>> DecodeOwnRequest(Call& call, const O
   }
   CO_RETURN_IF_ERROR(co_await call.Parse(absl::Cord(std::move(*packed.mutable_value())), *request));
   OpArguments arguments;
-  CO_RETURN_IF_ERROR(binding.Decode(*std::exchange(request, {}), call.runtime().pool, arguments));
+  CO_ASSIGN_OR_RETURN(Hold hold, co_await DecodeOperands(call, binding, *request, arguments));
+  request = nullptr;
+  call.DropMessage();
   // The claim ends here, so that no writer waits for the benchmark. A writer copies a buffer that
   // has another owner, which leaves these operands as they are.
-  Claim claim(call.runtime().store);
+  std::optional<Claim> claim(call.runtime().store);
   for (const OpArguments::Reference& reference : arguments.references) {
-    claim.AddRead({reference.field, reference.handle});
+    claim->AddRead({reference.field, reference.handle});
   }
-  CO_RETURN_IF_ERROR(co_await call.Acquire(claim));
-  CO_RETURN_IF_ERROR(TakeResidents(claim, call.runtime().devices, arguments));
-  co_return std::move(arguments.values);
+  CO_RETURN_IF_ERROR(co_await call.Acquire(*claim));
+  CO_RETURN_IF_ERROR(TakeResidents(*claim, call.runtime().devices, arguments));
+  claim.reset();
+  co_return co_await trial.Adopt(std::move(arguments.values), std::move(hold));
 }
 
 void EncodePlatform(const Device& device, v1::Platform& message) {
@@ -159,9 +162,7 @@ Task<absl::StatusOr<Measurement>> TimeOp(Call& call, v1::BenchmarkRequest& reque
   CO_RETURN_IF_ERROR(co_await call.MakeTimeFor(kSetUpCost));
   Trial trial(call, binding.op(), device);
   if (request.has_request()) {
-    CO_ASSIGN_OR_RETURN(std::vector<Argument> arguments,
-                        co_await DecodeOwnRequest(call, binding, *request.mutable_request()));
-    CO_RETURN_IF_ERROR(co_await trial.Adopt(std::move(arguments)));
+    CO_RETURN_IF_ERROR(co_await AdoptOwnRequest(call, binding, *request.mutable_request(), trial));
   } else {
     CO_ASSIGN_OR_RETURN(Blueprint blueprint, benchmark::DecodeRecipe(request.recipe(), binding));
     CO_RETURN_IF_ERROR(co_await trial.Make(std::move(blueprint), /*to_run=*/true));
@@ -214,23 +215,23 @@ Task<> Benchmark(Call& call, benchmark::CeilingCache& cache) {
   co_return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<v1::Resident>> StoreOperands(Call& call, const Trial& trial,
-                                                        std::string_view handle_prefix,
-                                                        Store::Duration lease) {
+Task<absl::StatusOr<std::vector<v1::Resident>>> StoreOperands(Call& call, const Trial& trial,
+                                                              std::string_view handle_prefix,
+                                                              Store::Duration lease) {
   std::vector<Tensor> tensors;
   for (auto& operand : trial.Operands()) tensors.push_back(std::move(operand.tensor));
   std::vector<std::string> handles;
   if (!handle_prefix.empty()) {
-    ABSL_ASSIGN_OR_RETURN(handles, NumberedHandles(handle_prefix, tensors.size()));
+    CO_ASSIGN_OR_RETURN(handles, NumberedHandles(handle_prefix, tensors.size()));
   }
   std::vector<v1::Resident> residents;
   const auto describe = [&](const Store::Record& record) {
     DescribeRecord(record, call.runtime(), residents.emplace_back());
   };
-  ABSL_ASSIGN_OR_RETURN(Store::Receipt receipt,
-                        call.runtime().store.Insert(std::move(tensors), handles, lease, describe));
+  CO_ASSIGN_OR_RETURN(Store::Receipt receipt,
+                      co_await KeepTensors(call, std::move(tensors), handles, lease, describe));
   call.DiscardIfCancelled(std::move(receipt));
-  return residents;
+  co_return residents;
 }
 
 Task<> MakeOperands(Call& call) {
@@ -247,7 +248,7 @@ Task<> MakeOperands(Call& call) {
   Trial trial(call, binding.op(), *device);
   CO_RETURN_IF_ERROR(co_await trial.Make(std::move(blueprint), /*to_run=*/false));
   CO_ASSIGN_OR_RETURN(const std::vector<v1::Resident> residents,
-                      StoreOperands(call, trial, request.handle_prefix(), lease));
+                      co_await StoreOperands(call, trial, request.handle_prefix(), lease));
 
   v1::MakeOperandsResponse response;
   const std::unique_ptr<OpBinding::Message> ready = binding.NewRequest();

@@ -1,141 +1,191 @@
+// A call's waits: for a worker, for memory and for resident tensors. call_read.cc has its messages.
+
 #include "server/rpc/call.h"
 
-#include <google/protobuf/message.h>
-
 #include <algorithm>
-#include <memory>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "kernels/core/error.h"
-#include "server/heap.h"
-#include "server/rpc/survey.h"
 
 namespace tensord {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Roughly, for the scheduler.
-constexpr int64_t kCopiedBytesPerNanosecond = 8;
-constexpr int64_t kParsedBytesPerNanosecond = 1;
+// A grant can fall short, since a reused block may be larger than the buffer that takes it.
+constexpr int kMostGrants = 8;
 
-absl::Status ParseNow(const absl::Cord& bytes, Call::Message& message) {
-  if (message.ParseFromString(bytes)) return absl::OkStatus();
-  return Error(Reason::kInvalidArgument, "the request is not a valid ", message.GetTypeName());
-}
+// A client that reads at least this fast never counts as stalled.
+constexpr int64_t kNanosecondsPerSentByte = 32;
 
 }  // namespace
 
-Task<absl::StatusOr<bool>> Call::Read(Message& message) {
-  absl::Cord bytes;
-  CO_ASSIGN_OR_RETURN(const bool more, co_await ReadBytes(bytes));
-  if (!more) co_return false;
-  memory_needed_ = std::max(memory_needed_, static_cast<int64_t>(bytes.size()));
-  CO_RETURN_IF_ERROR(co_await Parse(std::move(bytes), message));
-  co_return true;
-}
-
-Task<> Call::Parse(absl::Cord bytes, Message& message) {
-  // A message this short can hold no list that is too long, and nothing slow.
-  if (std::cmp_less_equal(bytes.size(), kLongestList)) co_return ParseNow(bytes, message);
-  co_return co_await ParseLarge(std::move(bytes), message);
-}
-
-Task<> Call::ParseLarge(absl::Cord bytes, Message& message) {
-  const auto size = static_cast<int64_t>(bytes.size());
-  std::shared_ptr<Buffer> charge;
-  const auto count_memory = [&](int64_t total) {
-    if (traffic_ != Method::Traffic::kTensors) return absl::OkStatus();
-    charge = nullptr;
-    memory_needed_ = total;
-    absl::StatusOr<std::shared_ptr<Buffer>> counted = runtime_.pool.Charge(total);
-    charge = counted.value_or(nullptr);
-    return counted.status();
-  };
-  CO_RETURN_IF_ERROR(count_memory(size));
-  CO_RETURN_IF_ERROR(co_await MakeTimeFor(size / kCopiedBytesPerNanosecond));
-  CO_ASSIGN_OR_RETURN(const int64_t parsed_size, SurveyMessage(bytes, *message.GetDescriptor()));
-  CO_RETURN_IF_ERROR(co_await MakeTimeFor(parsed_size / kParsedBytesPerNanosecond));
-  CO_RETURN_IF_ERROR(count_memory(size + parsed_size));
-  if (parsed_size >= kLargeListBytes) {
-    // From one block, protobuf sizes each list once. From many it grows the list by doubling, which
-    // with the blocks takes up to three times the list's memory.
-    bytes.Flatten();
-    TrimHeap();
-  }
-  co_return ParseNow(std::exchange(bytes, {}), message);
-}
-
-Task<> Call::ReadRequest(Message& request) {
-  CO_ASSIGN_OR_RETURN(const bool present, co_await Read(request));
-  co_return present ? absl::OkStatus() : Error(Reason::kInvalidArgument, "the call has no request");
+Call::Call(Runtime& runtime) : runtime_(runtime) {
+  ticket_.interrupt = [this](bool reading) { Interrupt(reading); };
+  account_.evict = [this] { runtime_.intake.Interrupt(ticket_); };
 }
 
 Task<> Call::MakeTimeOn(Device& device, int64_t cost) {
-  if (!device.scheduler().MayRunHere(cost)) co_return co_await Yield(device, cost);
-  co_return cancellation_.cancelled() ? CallCancelled() : absl::OkStatus();
+  Scheduler& scheduler = device.scheduler();
+  if (!scheduler.MayRunHere(cost)) co_return co_await Yield(device, cost);
+  scheduler.ChargeHere(caller_, priority_, cost);
+  turn_cost_ = scheduler.OnRunner() ? std::max(turn_cost_, cost) : cost;
+  turn_device_ = &device;
+  co_return CheckCancelled();
 }
 
 Task<> Call::Yield(Device& device, int64_t cost) {
+  Scheduler::NoteWorkDone();
+  turn_cost_ = cost;
+  turn_device_ = &device;
   const Clock::time_point start = Clock::now();
   bool refused = false;
   co_await Suspend([&](std::coroutine_handle<> resume) {
-    const bool accepted =
-        device.scheduler().Submit({.cost = cost,
-                                   .priority = priority_,
-                                   .cancellation = &cancellation_,
-                                   .must_run = traffic_ != Method::Traffic::kTensors,
-                                   .run = resume});
+    const bool accepted = device.scheduler().Submit(JobFor(resume));
     if (!accepted) refused = true;
     return accepted;
   });
   if (refused) {
-    co_return Error(Reason::kBusy, "the server is busy: ", runtime_.options.queue_limit,
-                    " calls are waiting for a worker; retry");
+    co_return Error(Reason::kBusy,
+                    "the server is busy: too many calls are waiting for a worker; retry");
   }
   waited_ += Clock::now() - start;
-  co_return cancellation_.cancelled() ? CallCancelled() : absl::OkStatus();
+  co_return CheckCancelled();
+}
+
+Scheduler::Job Call::JobFor(std::coroutine_handle<> resume) const {
+  return {.cost = turn_cost_,
+          .caller = caller_,
+          .priority = priority_,
+          .cancellation = &cancellation_,
+          .must_run = traffic_ != Method::Traffic::kTensors,
+          .run = resume};
+}
+
+// Resuming on the thread that ends a wait would delay that thread's own work.
+void Call::ResumeTurn(std::coroutine_handle<> resume, bool failed) {
+  if (failed) {
+    runtime_.scheduler.Expedite(resume);
+    return;
+  }
+  Scheduler::Job job = JobFor(resume);
+  job.must_run = job.resumed = true;
+  std::ignore = turn_device_->scheduler().Submit(std::move(job));
+}
+
+absl::Status Call::CheckRoom(const Device& device, int64_t bytes) const {
+  if (bytes <= MemoryPolicy::kTinyBytes) return absl::OkStatus();
+  return runtime_.admission.CheckRoom(account_, runtime_.admission.IndexOf(device.pool()), bytes);
+}
+
+Task<absl::StatusOr<Hold>> Call::Reserve(const Device& device, int64_t bytes, Growth growth,
+                                         absl::FunctionRef<absl::Status()> allocate) {
+  Admission& admission = runtime_.admission;
+  const MemoryPool& pool = device.pool();
+  const MemoryPolicy::Request request = {admission.IndexOf(pool), bytes, growth == Growth::kMore,
+                                         priority_};
+  for (int grants = 1;; ++grants) {
+    bool waited = false;
+    const Clock::time_point start = Clock::now();
+    co_await Suspend([&](std::coroutine_handle<> resume) {
+      account_.wake = [this, resume, &waited] {
+        waited = true;
+        ResumeTurn(resume, !account_.verdict().ok());
+      };
+      return !admission.Ask(account_, request, cancellation_);
+    });
+    if (waited) waited_ += Clock::now() - start;
+    CO_RETURN_IF_ERROR(account_.verdict());
+    Hold hold;
+    hold.admission_ = &admission;
+    hold.account_ = &account_;
+    hold.pool_ = request.pool;
+    hold.bytes_ = bytes;
+    const absl::Cleanup taken = [&] { admission.Taken(account_); };
+    // A cancelled call may have been resumed on the wrong kind of thread.
+    if (waited) {
+      CO_RETURN_IF_ERROR(CheckCancelled());
+    }
+    const absl::Status status = allocate();
+    if (status.ok()) co_return hold;
+    // What a GPU's driver refuses, it would refuse again.
+    const bool overtaken = device.is_cpu() || bytes > pool.limit() - pool.stats().used;
+    if (!HasReason(status, Reason::kMemoryFull) || !overtaken || grants == kMostGrants) {
+      co_return status;
+    }
+  }
+}
+
+Task<absl::StatusOr<Hold>> Call::Charge(int64_t bytes, Growth growth) {
+  absl::StatusOr<std::shared_ptr<Buffer>> charge;
+  const auto count = [&] { return (charge = runtime_.pool.Charge(bytes)).status(); };
+  CO_ASSIGN_OR_RETURN(Hold hold, co_await Reserve(runtime_.devices.cpu(), bytes, growth, count));
+  hold.charge_ = *std::move(charge);
+  co_return hold;
 }
 
 Task<> Call::Acquire(Claim& claim) {
   const Clock::time_point start = Clock::now();
+  runtime_.admission.Park(account_, /*on_client=*/false);
   co_await Suspend([&](std::coroutine_handle<> resume) {
-    // Resuming on the thread that ends the wait would delay that thread's own response.
-    return !claim.Acquire(cancellation_, [&scheduler = runtime_.scheduler, resume] {
-      std::ignore =
-          scheduler.Submit({.priority = Priority::kHigh, .must_run = true, .run = resume});
-    });
+    const auto wake = [this, resume, &claim] {
+      ForgetTurn();
+      ResumeTurn(resume, !claim.status().ok());
+    };
+    return !claim.Acquire(cancellation_, wake, caller_);
   });
+  runtime_.admission.Unpark(account_);
+  if (claim.status().ok()) runtime_.admission.Pin(account_, claim.bytes());
   waited_ += Clock::now() - start;
   co_return claim.status();
 }
 
-Task<> Call::Serve(std::string_view name, const Method& method) {
+void Call::ForgetTurn() {
+  turn_device_ = &runtime_.devices.cpu();
+  turn_cost_ = 0;
+}
+
+void Call::BeginSending(int64_t bytes) {
+  runtime_.intake.BeginWrite(ticket_);
+  runtime_.admission.Park(account_, /*on_client=*/true,
+                          std::chrono::nanoseconds(bytes * kNanosecondsPerSentByte));
+}
+
+void Call::EndSending() {
+  runtime_.admission.Unpark(account_);
+  runtime_.intake.End(ticket_);
+  has_message_ = false;
+  ForgetTurn();
+}
+
+Task<> Call::Serve(std::string_view name, const Method& method, const Caller& caller) {
   traffic_ = method.traffic;
+  caller_ = caller;
+  ticket_.set_caller(caller);
+  account_.set_caller(caller);
   if (traffic_ != Method::Traffic::kControl) member_.emplace(runtime_.workload);
   absl::Status status = co_await method.serve(*this);
+  Scheduler::NoteWorkDone();
+  DropMessage();
   if (status.ok()) co_return status;
-  if (member_ && !needs_gpu_memory_ && HasReason(status, Reason::kMemoryFull)) {
-    // With no other call, all that is in use belongs to resident tensors, their caches included.
-    const int64_t stored = runtime_.store.stats().bytes;
-    const int64_t held = member_->alone() && stored > 0 ? runtime_.pool.stats().used : stored;
-    status = ExplainShortage({.needed = memory_needed_,
-                              .resident = held,
-                              .limit = runtime_.pool.limit(),
-                              .alone = member_->alone()});
-  }
+  until_sent_.clear();
   const bool named = status.message().starts_with(absl::StrCat(name, ": "));
   co_return named ? status : WithContext(name, status);
 }
 
 void Call::Cancel() {
   cancellation_.Cancel();
-  for (const auto& device : runtime_.devices.all()) device->scheduler().ExpediteCancelled();
-  runtime_.store.WakeCancelled();
+  for (const auto& device : runtime_.devices.all()) device->scheduler().Withdraw(cancellation_);
+  runtime_.admission.Withdraw(account_);
+  runtime_.store.Withdraw(cancellation_);
+  runtime_.intake.Withdraw(ticket_);
 }
 
 void Call::Conclude() {
   if (cancellation_.cancelled()) runtime_.store.Discard(stored_);
+  until_sent_.clear();
+  runtime_.admission.Close(account_);
   runtime_.janitor.NoteActivity();
 }
 

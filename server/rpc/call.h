@@ -9,11 +9,14 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "kernels/core/cancellation.h"
 #include "kernels/core/error.h"
+#include "server/rpc/hold.h"
 #include "server/rpc/task.h"
 #include "server/runtime.h"
 #include "server/store/claim.h"
@@ -34,9 +37,9 @@ struct Method {
   enum class Traffic : uint8_t {
     // It holds no tensors, and must work when memory or the queues are full.
     kControl,
-    // One request, which counts against the memory limit until it is parsed.
+    // One request. What parsing it adds counts against the memory limit.
     kTensors,
-    // Many messages, for a tensor whose memory is already counted. Never refused midway.
+    // Many messages, for a tensor whose memory is already counted. It needs no place in a queue.
     kTensorStream,
   };
 
@@ -47,13 +50,16 @@ struct Method {
 // By path, such as "/tensord.v1.OpService/Flip".
 using Methods = absl::flat_hash_map<std::string, Method>;
 
+// Whether a call may ask a device for more memory while it still holds what it asks for now.
+enum class Growth : uint8_t { kMore, kLast };
+
 // One RPC, as its handler sees it. The transport supplies the virtual methods, which keeps gRPC's
 // headers out of the handlers.
 class Call {
  public:
   using Message = google::protobuf::Message;
 
-  explicit Call(Runtime& runtime) : runtime_(runtime) {}
+  explicit Call(Runtime& runtime);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   virtual ~Call() = default;
@@ -68,6 +74,8 @@ class Call {
   Task<> Parse(absl::Cord bytes, Message& message);
   // Reads a message that must be there.
   Task<> ReadRequest(Message& request);
+  // Call once a large message has been freed, so that other calls may read theirs.
+  void DropMessage();
 
   // Sends one message of a stream, at the pace of the client.
   virtual Task<> Write(const Message& message) = 0;
@@ -86,40 +94,81 @@ class Call {
   // Continues once the claim is granted or refused.
   Task<> Acquire(Claim& claim);
 
+  // Waits for `bytes` on `device`, and then runs `allocate`, which takes at most that much. It may
+  // run again after kMemoryFull. A call that had to wait continues on the kind of thread that it
+  // last made time on.
+  Task<absl::StatusOr<Hold>> Reserve(const Device& device, int64_t bytes, Growth growth,
+                                     absl::FunctionRef<absl::Status()> allocate);
+  // The same for host memory that does not come from the pool. It counts while the Hold lives.
+  Task<absl::StatusOr<Hold>> Charge(int64_t bytes, Growth growth);
+  // Fails where Reserve would fail at once, which spares a wait for a worker.
+  absl::Status CheckRoom(const Device& device, int64_t bytes) const;
+  // For the memory of the response.
+  void KeepUntilSent(Hold hold) { until_sent_.push_back(std::move(hold)); }
+
   void set_priority(Priority priority) { priority_ = priority; }
-  // The time spent in MakeTimeFor and Acquire.
+  // The time spent waiting for workers, memory and resident tensors.
   std::chrono::nanoseconds waited() const { return waited_; }
 
-  // The memory that the call holds or is about to ask for; it explains a refusal.
-  void set_memory_needed(int64_t bytes, const Device* device = nullptr) {
-    memory_needed_ = bytes;
-    needs_gpu_memory_ = device != nullptr && !device->is_cpu();
-  }
   // Frees these tensors if the call ends up cancelled, since the client then lacks their handles.
   void DiscardIfCancelled(Store::Receipt receipt) { stored_ = std::move(receipt); }
 
  protected:
+  struct Received {
+    // False at the end of the stream.
+    bool present = false;
+    bool compressed = false;
+    absl::Cord bytes;
+  };
+
   // Runs the handler, and starts its error with `name`.
-  Task<> Serve(std::string_view name, const Method& method);
+  Task<> Serve(std::string_view name, const Method& method, const Caller& caller);
+  // These surround each wait for the client other than a read.
+  void BeginSending(int64_t bytes);
+  void EndSending();
   // Stops the call's work and ends its waits. Thread-safe.
   void Cancel();
   // For when the handler has ended and the outcome is known.
   void Conclude();
 
- private:
-  // Gives false at the end of the stream.
-  virtual Task<absl::StatusOr<bool>> ReadBytes(absl::Cord& bytes) = 0;
+  absl::Status CheckCancelled() const {
+    return cancellation_.cancelled() ? CallCancelled() : absl::OkStatus();
+  }
+  // Only within Interrupt.
+  const absl::Status& interruption() const { return ticket_.interruption; }
 
+ private:
+  virtual Task<> Receive(Received& received) = 0;
+  // Makes the wait for the client that is under way end soon, and the RPC with it. It runs on any
+  // thread, between the start and the end of that wait as Intake knows them.
+  virtual void Interrupt(bool reading) = 0;
+
+  Task<> Decompress(absl::Cord& bytes);
   Task<> ParseLarge(absl::Cord bytes, Message& message);
+  Task<> MakeRoomForMessage(int64_t bytes, Hold& hold);
+
+  Scheduler::Job JobFor(std::coroutine_handle<> resume) const;
+  void ResumeTurn(std::coroutine_handle<> resume, bool failed);
+  void ForgetTurn();
 
   Runtime& runtime_;
   Cancellation cancellation_;
   Method::Traffic traffic_ = Method::Traffic::kControl;
   std::optional<Workload::Member> member_;
+  Caller caller_;
   Priority priority_ = Priority::kNormal;
   std::chrono::nanoseconds waited_{};
-  int64_t memory_needed_ = 0;
-  bool needs_gpu_memory_ = false;
+  // What the call has made time for on its present thread.
+  Device* turn_device_ = nullptr;
+  int64_t turn_cost_ = 0;
+
+  Intake::Ticket ticket_;
+  bool has_message_ = false;
+  bool next_read_gated_ = true;
+  Admission::Account account_;
+  Hold inflated_;
+  Hold parsed_;
+  absl::InlinedVector<Hold, 2> until_sent_;
   Store::Receipt stored_;
 };
 

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "absl/status/status_macros.h"
+#include "codec/lists.h"
 #include "kernels/core/error.h"
 
 namespace tensord {
@@ -18,6 +19,23 @@ constexpr int64_t kListEntryCost = 4;
 
 // Once in the message, and once serialized.
 constexpr int64_t kListEntryBytes = 16;
+
+// About what a call keeps for each operand, target and handle that it names.
+constexpr int64_t kItemBytes = 768;
+
+// Narrow indices are widened into a second buffer.
+int64_t PartBytes(const v1::Dense& message, bool is_index, const MemoryPool& pool) {
+  // Decoding refuses a dtype that is wrong, and lists that name none have 8 bytes a number.
+  const DType dtype = message.dtype() == v1::DTYPE_UNSPECIFIED
+                          ? DType::kInt64
+                          : DecodeDType(message.dtype()).value_or(DType::kInt64);
+  const int64_t numbers =
+      int64_t{message.values_size()} + message.int_values_size() + message.uint_values_size();
+  const int64_t bytes = static_cast<int64_t>(message.data().size()) +
+                        numbers * SizeOf(dtype) / NumbersPerElement(dtype);
+  const bool widened = is_index && SizeOf(dtype) < 8;
+  return pool.Footprint(bytes) + (widened ? pool.Footprint(bytes / SizeOf(dtype) * 8) : 0);
+}
 
 }  // namespace
 
@@ -86,20 +104,69 @@ absl::Status InlineFormat::TooLarge(int64_t bytes, std::string_view remedy) cons
       bytes < kLargestResponse ? ", or raise max_inline_bytes and the client's receive limit" : "");
 }
 
-Task<absl::StatusOr<std::shared_ptr<Buffer>>> PrepareToEncode(Call& call,
-                                                              std::span<const Tensor> tensors,
-                                                              Encoding encoding) {
-  int64_t entries = 0;
+int64_t DecodingBytes(const v1::Tensor& message, const MemoryPool& pool) {
+  if (message.has_dense()) return PartBytes(message.dense(), /*is_index=*/false, pool);
+  if (!message.has_sparse()) return 0;
+  const v1::Sparse& sparse = message.sparse();
+  int64_t bytes = PartBytes(sparse.values(), /*is_index=*/false, pool);
+  for (const v1::Dense* part : {&sparse.indices(), &sparse.row_offsets(), &sparse.columns()}) {
+    bytes += PartBytes(*part, /*is_index=*/true, pool);
+  }
+  return bytes;
+}
+
+Task<absl::StatusOr<Hold>> DecodeOperands(Call& call, const OpBinding& binding,
+                                          const OpBinding::Message& request, OpArguments& arguments,
+                                          int64_t other_items) {
+  const Device& host = call.runtime().devices.cpu();
   int64_t bytes = 0;
+  int64_t items = other_items;
+  binding.ForEachTensor(request, [&](const v1::Tensor& tensor) {
+    bytes += DecodingBytes(tensor, host.pool());
+    ++items;
+  });
+  if (items * kItemBytes > MemoryPolicy::kTinyBytes) {
+    CO_ASSIGN_OR_RETURN(Hold lists, co_await call.Charge(items * kItemBytes, Growth::kMore));
+    call.KeepUntilSent(std::move(lists));
+  }
+  const auto decode = [&] {
+    arguments = {};
+    return binding.Decode(request, host.pool(), arguments);
+  };
+  if (bytes == 0) {
+    CO_RETURN_IF_ERROR(decode());
+    co_return Hold();
+  }
+  CO_ASSIGN_OR_RETURN(Hold hold, co_await call.Reserve(host, bytes, Growth::kMore, decode));
+  // Narrow indices are gone again.
+  if (bytes > MemoryPolicy::kTinyBytes) hold.Resize(arguments.inline_bytes);
+  co_return hold;
+}
+
+Task<absl::StatusOr<Hold>> PrepareToEncode(Call& call, std::span<const Tensor> tensors,
+                                           Encoding encoding) {
+  int64_t entries = 0;
   for (const Tensor& tensor : tensors) {
     if (encoding == Encoding::kLists) entries += ListLength(tensor);
-    bytes += SizeBytes(tensor);
   }
   CO_RETURN_IF_ERROR(
       co_await call.MakeTimeFor(std::ssize(tensors) * kTensorCost + entries * kListEntryCost));
-  if (entries == 0) co_return nullptr;
-  call.set_memory_needed(bytes + entries * kListEntryBytes);
-  co_return call.runtime().pool.Charge(entries * kListEntryBytes);
+  if (entries == 0) co_return Hold();
+  co_return co_await call.Charge(entries * kListEntryBytes, Growth::kLast);
+}
+
+Task<absl::StatusOr<Store::Receipt>> KeepTensors(Call& call, std::vector<Tensor> tensors,
+                                                 std::span<const std::string> handles,
+                                                 Store::Duration lease, Store::Visitor stored) {
+  Runtime& runtime = call.runtime();
+  absl::StatusOr<Store::Receipt> receipt;
+  const auto insert = [&] {
+    return (receipt = runtime.store.Insert(tensors, handles, lease, stored)).status();
+  };
+  const int64_t bytes = std::ssize(tensors) * Store::kEntryBytes;
+  CO_RETURN_IF_ERROR(
+      (co_await call.Reserve(runtime.devices.cpu(), bytes, Growth::kLast, insert)).status());
+  co_return receipt;
 }
 
 }  // namespace tensord

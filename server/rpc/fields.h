@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -63,11 +64,24 @@ struct InlineFormat {
   absl::Status TooLarge(int64_t bytes, std::string_view remedy) const;
 };
 
-// Moves the call to a thread that has time to encode `tensors`, and gives a charge for the memory
-// that number lists take meanwhile.
-Task<absl::StatusOr<std::shared_ptr<Buffer>>> PrepareToEncode(Call& call,
-                                                              std::span<const Tensor> tensors,
-                                                              Encoding encoding);
+// The most that decoding an inline tensor takes from `pool`.
+int64_t DecodingBytes(const v1::Tensor& message, const MemoryPool& pool);
+
+// Fills an empty `arguments` once there is memory, and gives the Hold of the inline operands. The
+// call keeps `other_items` handles and targets besides.
+Task<absl::StatusOr<Hold>> DecodeOperands(Call& call, const OpBinding& binding,
+                                          const OpBinding::Message& request, OpArguments& arguments,
+                                          int64_t other_items = 0);
+
+// Moves the call to a thread that has time to encode `tensors`, and counts the memory that number
+// lists take.
+Task<absl::StatusOr<Hold>> PrepareToEncode(Call& call, std::span<const Tensor> tensors,
+                                           Encoding encoding);
+
+// Store::Insert, once there is memory for the bookkeeping.
+Task<absl::StatusOr<Store::Receipt>> KeepTensors(Call& call, std::vector<Tensor> tensors,
+                                                 std::span<const std::string> handles,
+                                                 Store::Duration lease, Store::Visitor stored);
 
 }  // namespace tensord
 

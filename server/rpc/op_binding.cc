@@ -82,6 +82,20 @@ v1::CallOptions OpBinding::TakeOptions(Message& request) const {
       DownCastMessage<v1::CallOptions>(*reflection_->MutableMessage(&request, options_)));
 }
 
+void OpBinding::ForEachTensor(const Message& request,
+                              absl::FunctionRef<void(const v1::Tensor&)> visit) const {
+  for (const Field& field : fields_) {
+    if (field.type == Type::kTensor) {
+      visit(DownCastMessage<v1::Tensor>(reflection_->GetMessage(request, field.descriptor)));
+    }
+    if (field.type != Type::kTensors) continue;
+    for (int i = 0; i < reflection_->FieldSize(request, field.descriptor); ++i) {
+      visit(DownCastMessage<v1::Tensor>(
+          reflection_->GetRepeatedMessage(request, field.descriptor, i)));
+    }
+  }
+}
+
 absl::Status OpBinding::Decode(const Message& request, MemoryPool& pool,
                                OpArguments& arguments) const {
   arguments.values.resize(fields_.size());

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "codec/tensor.h"
 #include "kernels/ops/op.h"
@@ -46,6 +47,9 @@ class OpBinding {
   std::unique_ptr<Message> NewRequest() const;
 
   v1::CallOptions TakeOptions(Message& request) const;
+  // Calls `visit` with each tensor field, and each entry of a list of them.
+  void ForEachTensor(const Message& request,
+                     absl::FunctionRef<void(const v1::Tensor&)> visit) const;
   // Fills an empty `arguments`, which must not move afterwards.
   absl::Status Decode(const Message& request, MemoryPool& pool, OpArguments& arguments) const;
 

@@ -16,16 +16,18 @@ constexpr int64_t kPlannedBytesPerNanosecond = 4;
 
 }  // namespace
 
-Task<absl::StatusOr<std::vector<Tensor>>> OpRun::Run(std::vector<Argument> arguments) {
+Task<absl::StatusOr<std::vector<Tensor>>> OpRun::Run(std::vector<Argument> arguments,
+                                                     Hold operands) {
   const Devices& devices = call_.runtime().devices;
   std::optional<std::vector<Argument>> spare;
   if (options_.device == nullptr && devices.all().size() > 1) spare = arguments;
   for (Device* device = options_.device;; device = &devices.cpu()) {
+    hold_ = {};
     Execution execution(op_, std::exchange(arguments, {}), options_.execution);
     CO_RETURN_IF_ERROR(co_await Place(execution, device));
     if (device_->is_cpu()) spare.reset();
     const absl::Status status = co_await RunStages(execution);
-    if (status.ok()) co_return execution.TakeOutputs();
+    if (status.ok()) co_return TakeOutputs(execution, std::move(operands));
     if (!spare || !MayRetryOnCpu(status)) co_return status;
     arguments = *std::exchange(spare, std::nullopt);
   }
@@ -33,19 +35,14 @@ Task<absl::StatusOr<std::vector<Tensor>>> OpRun::Run(std::vector<Argument> argum
 
 Task<> OpRun::Place(Execution& execution, Device* device) {
   Runtime& runtime = call_.runtime();
-  memory_ = options_.inline_bytes;
-  if (const int64_t bytes = execution.bookkeeping_bytes(); bytes > 0) {
-    memory_ += bytes;
-    call_.set_memory_needed(memory_);
-    bookkeeping_ = nullptr;
-    CO_ASSIGN_OR_RETURN(bookkeeping_, runtime.pool.Charge(bytes));
+  if (const int64_t bytes = execution.bookkeeping_bytes(); bytes > bookkeeping_.bytes()) {
+    CO_ASSIGN_OR_RETURN(bookkeeping_, co_await call_.Charge(bytes, Growth::kMore));
     CO_RETURN_IF_ERROR(co_await call_.MakeTimeFor(bytes / kPlannedBytesPerNanosecond));
   }
   CO_RETURN_IF_ERROR(execution.Plan());
   device_ =
       device != nullptr ? device : &DeviceForCall(runtime.devices, execution, options_.destination);
   if (runtime.devices.all().size() == 1) co_return absl::OkStatus();
-  if (!device_->is_cpu()) memory_ = 0;
   estimated_copy_time_ = EstimateOperandCopies(execution, *device_);
   co_return execution.PlaceOn(device_->backend());
 }
@@ -53,9 +50,8 @@ Task<> OpRun::Place(Execution& execution, Device* device) {
 Task<> OpRun::RunStages(Execution& execution) {
   Backend& backend = device_->backend();
   while (true) {
-    memory_ = SaturatingAdd(memory_, execution.MemoryNeeded(backend));
-    call_.set_memory_needed(memory_, device_);
-    CO_RETURN_IF_ERROR(device_->pool().CheckCouldFit(memory_));
+    const int64_t memory = execution.MemoryNeeded(backend);
+    CO_RETURN_IF_ERROR(call_.CheckRoom(*device_, memory));
     const std::vector<Tensor>* planned = execution.planned_outputs();
     if (planned != nullptr && options_.check_outputs) {
       CO_RETURN_IF_ERROR(options_.check_outputs(*planned));
@@ -69,7 +65,13 @@ Task<> OpRun::RunStages(Execution& execution) {
     if (copies > 0)
       cost = std::max(SaturatingAdd(cost, copies), device_->scheduler().least_queued_cost());
     CO_RETURN_IF_ERROR(co_await call_.MakeTimeOn(*device_, cost));
-    CO_RETURN_IF_ERROR(execution.Reserve(backend));
+    const Growth afterwards = device_->is_cpu() ? options_.growth : Growth::kLast;
+    const auto reserve = [&] { return execution.Reserve(backend); };
+    CO_ASSIGN_OR_RETURN(
+        Hold stage,
+        co_await call_.Reserve(*device_, memory, planned ? afterwards : Growth::kMore, reserve));
+    hold_.Absorb(std::move(stage));
+    const int64_t scratch = planned ? 0 : execution.ScratchBytes(backend);
     if (copies > 0) {
       const Clock::time_point start = Clock::now();
       CO_RETURN_IF_ERROR(execution.CopyOperands(call_.cancellation()));
@@ -77,12 +79,25 @@ Task<> OpRun::RunStages(Execution& execution) {
     }
     CO_RETURN_IF_ERROR(execution.Run(device_->backend_for_this_thread(), call_.cancellation()));
     if (execution.done()) co_return absl::OkStatus();
+    hold_.Resize(hold_.bytes() - scratch);
     CO_RETURN_IF_ERROR(execution.Plan());
   }
 }
 
+std::vector<Tensor> OpRun::TakeOutputs(Execution& execution, Hold operands) {
+  std::vector<Tensor> outputs = execution.TakeOutputs();
+  // A result may share the memory of an operand.
+  if (device_->is_cpu()) hold_.Absorb(std::move(operands));
+  int64_t bytes = 0;
+  for (const Tensor& output : outputs) bytes += device_->pool().Footprint(SizeBytes(output));
+  hold_.Resize(std::min(hold_.bytes(), bytes));
+  return outputs;
+}
+
 bool OpRun::MayRetryOnCpu(const absl::Status& status) const {
-  if (HasReason(status, Reason::kMemoryFull) || HasReason(status, Reason::kTooLarge)) return true;
+  for (const Reason no_room : {Reason::kMemoryFull, Reason::kTooLarge, Reason::kBusy}) {
+    if (HasReason(status, no_room)) return true;
+  }
   // An update in place may have begun, and must not be applied twice.
   return !options_.execution.may_overwrite &&
          (HasReason(status, Reason::kDeviceLost) || HasReason(status, Reason::kDeviceError));

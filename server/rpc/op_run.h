@@ -22,8 +22,8 @@ class OpRun {
     // Where the caller will want the results, if that matters. It guides "auto" and moves nothing.
     const Device* destination = nullptr;
     ExecutionOptions execution;
-    // The host memory that the call holds already.
-    int64_t inline_bytes = 0;
+    // Whether the caller will ask for more host memory while it holds the results.
+    Growth growth = Growth::kLast;
     // May refuse the results once their shapes are known, before they are computed.
     std::function<absl::Status(std::span<const Tensor>)> check_outputs;
     // Sees each stage once it is planned, and may refuse it.
@@ -34,8 +34,13 @@ class OpRun {
       : call_(call), op_(op), options_(std::move(options)) {}
 
   // Leaves the results on device(). A call that "auto" gave to a GPU starts again on the CPU if the
-  // GPU fails or has no room after all.
-  Task<absl::StatusOr<std::vector<Tensor>>> Run(std::vector<Argument> arguments);
+  // GPU fails or has no room after all. `operands` stands for the memory that only `arguments`
+  // holds.
+  Task<absl::StatusOr<std::vector<Tensor>>> Run(std::vector<Argument> arguments,
+                                                Hold operands = {});
+
+  // Stands for the results.
+  Hold TakeHold() { return std::move(hold_); }
 
   Device& device() const { return *device_; }
   // Of operands.
@@ -44,15 +49,16 @@ class OpRun {
  private:
   Task<> Place(Execution& execution, Device* device);
   Task<> RunStages(Execution& execution);
+  std::vector<Tensor> TakeOutputs(Execution& execution, Hold operands);
   bool MayRetryOnCpu(const absl::Status& status) const;
 
   Call& call_;
   const Op& op_;
   const Options options_;
   Device* device_ = nullptr;
-  std::shared_ptr<Buffer> bookkeeping_;
-  // On device_, and so far.
-  int64_t memory_ = 0;
+  Hold bookkeeping_;
+  // On device_.
+  Hold hold_;
   int64_t estimated_copy_time_ = 0;
   std::chrono::nanoseconds copy_time_{};
 };

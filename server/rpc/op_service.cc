@@ -36,7 +36,15 @@ class OpCall {
   Task<> Serve() {
     std::unique_ptr<OpBinding::Message> request = binding_.NewRequest();
     CO_RETURN_IF_ERROR(co_await call_.ReadRequest(*request));
-    CO_RETURN_IF_ERROR(Decode(std::move(request)));
+    options_ = binding_.TakeOptions(*request);
+    CO_RETURN_IF_ERROR(WithContext("options", DecodeOptions()));
+    CO_ASSIGN_OR_RETURN(hold_,
+                        co_await DecodeOperands(call_, binding_, *request, arguments_,
+                                                options_.out_size() + options_.handles_size()));
+    // Its bytes are freed before any result is made.
+    request = nullptr;
+    call_.DropMessage();
+    CO_RETURN_IF_ERROR(WithContext("options", DecodeFormat()));
     CO_RETURN_IF_ERROR(co_await Compute());
     // Results that went to `out` are in the response already.
     if (options_.out().empty()) {
@@ -52,15 +60,10 @@ class OpCall {
   }
 
  private:
-  // Takes the request, so that its bytes are freed before any result is made.
-  absl::Status Decode(std::unique_ptr<OpBinding::Message> request) {
-    options_ = binding_.TakeOptions(*request);
-    ABSL_RETURN_IF_ERROR(WithContext("options", DecodeOptions()));
-    ABSL_RETURN_IF_ERROR(binding_.Decode(*request, runtime_.pool, arguments_));
-    const absl::StatusOr<InlineFormat> format =
-        InlineFormat::Of(options_, arguments_.encoding.value_or(Encoding::kRaw));
-    if (format.ok()) format_ = *format;
-    return WithContext("options", format.status());
+  absl::Status DecodeFormat() {
+    ABSL_ASSIGN_OR_RETURN(format_,
+                          InlineFormat::Of(options_, arguments_.encoding.value_or(Encoding::kRaw)));
+    return absl::OkStatus();
   }
 
   absl::Status DecodeOptions() {
@@ -97,18 +100,23 @@ class OpCall {
     CO_RETURN_IF_ERROR(TakeResidents(claim));
     const Clock::time_point start = Clock::now() - call_.waited();
     OpRun run(call_, binding_.op(), RunOptions(claim));
-    CO_ASSIGN_OR_RETURN(outputs_, co_await run.Run(std::move(arguments_.values)));
+    CO_ASSIGN_OR_RETURN(outputs_, co_await run.Run(std::move(arguments_.values), std::move(hold_)));
+    hold_ = run.TakeHold();
     std::chrono::nanoseconds copy_time = run.copy_time();
     result_.set_compute_nanos((Clock::now() - call_.waited() - start - copy_time).count());
+    std::vector<Hold> replacements;
     for (size_t i = 0; i < claim.write_count(); ++i) {
       Device& home = runtime_.devices.Holding(claim.Target(i));
-      CO_ASSIGN_OR_RETURN(const auto time, co_await Relocate(call_, {&outputs_[i], 1}, home));
-      copy_time += time;
+      CO_ASSIGN_OR_RETURN(Relocation moved, co_await Relocate(call_, {&outputs_[i], 1}, home));
+      copy_time += moved.time;
+      replacements.push_back(std::move(moved.hold));
     }
     if (claim.write_count() == 0 && !keep_ && !run.device().is_cpu()) {
-      CO_ASSIGN_OR_RETURN(const auto time,
-                          co_await Relocate(call_, outputs_, runtime_.devices.cpu()));
-      copy_time += time;
+      CO_ASSIGN_OR_RETURN(
+          Relocation moved,
+          co_await Relocate(call_, outputs_, runtime_.devices.cpu(), GrowthToEncode()));
+      copy_time += moved.time;
+      hold_ = std::move(moved.hold);
     }
     result_.set_device(run.device().name());
     result_.set_queue_nanos(call_.waited().count());
@@ -141,13 +149,18 @@ class OpCall {
     return absl::OkStatus();
   }
 
+  Growth GrowthToEncode() const {
+    const bool lists = format_.encoding == Encoding::kLists && !keep_ && options_.out().empty();
+    return lists ? Growth::kMore : Growth::kLast;
+  }
+
   OpRun::Options RunOptions(const Claim& claim) {
     const Device* destination = keep_ ? nullptr : &runtime_.devices.cpu();
     if (claim.write_count() > 0) destination = &runtime_.devices.Holding(claim.Target(0));
     return {.device = device_,
             .destination = destination,
             .execution = {claim.may_overwrite(), options_.allow_tf32()},
-            .inline_bytes = arguments_.inline_bytes,
+            .growth = GrowthToEncode(),
             .check_outputs = [this, &claim](std::span<const Tensor> planned) {
               return CheckDestination(planned, claim);
             }};
@@ -171,13 +184,19 @@ class OpCall {
 
   // Sets `keep_` instead, if they turn out too large.
   Task<> EncodeOutputs() {
-    CO_ASSIGN_OR_RETURN(list_charge_, co_await PrepareToEncode(call_, outputs_, format_.encoding));
+    CO_ASSIGN_OR_RETURN(Hold lists, co_await PrepareToEncode(call_, outputs_, format_.encoding));
     for (const Tensor& output : outputs_) {
       EncodeTensor(output, format_.encoding, *result_.add_outputs());
     }
     const auto bytes = static_cast<int64_t>(result_.ByteSizeLong());
     CO_RETURN_IF_ERROR(CheckInlineSize(bytes));
-    if (!keep_ && format_.encoding == Encoding::kLists && bytes >= kLargeListBytes) {
+    if (keep_) {
+      result_.clear_outputs();
+      co_return absl::OkStatus();
+    }
+    const bool lent = format_.encoding == Encoding::kRaw;
+    call_.KeepUntilSent(std::move(lent ? hold_ : lists));
+    if (!lent && bytes >= kLargeListBytes) {
       outputs_.clear();
       runtime_.pool.Trim({});
     }
@@ -185,13 +204,13 @@ class OpCall {
   }
 
   Task<> KeepOutputs() {
-    result_.clear_outputs();
     CO_RETURN_IF_ERROR(co_await call_.MakeTimeFor(std::ssize(outputs_) * kKeepCost));
     if (!options_.handle_prefix().empty()) {
       CO_ASSIGN_OR_RETURN(handles_, NumberedHandles(options_.handle_prefix(), outputs_.size()));
     }
-    CO_ASSIGN_OR_RETURN(Store::Receipt receipt, runtime_.store.Insert(std::move(outputs_), handles_,
-                                                                      lease_, Describer{*this}));
+    const Describer describe{*this};
+    CO_ASSIGN_OR_RETURN(Store::Receipt receipt, co_await KeepTensors(call_, std::move(outputs_),
+                                                                     handles_, lease_, describe));
     // A client with gRPC's default limit would drop this response, and so lose the handles.
     const auto bytes = static_cast<int64_t>(result_.ByteSizeLong());
     if (!options_.has_max_inline_bytes() && bytes > format_.max_bytes) {
@@ -223,9 +242,10 @@ class OpCall {
   InlineFormat format_{};
   bool keep_ = false;
 
+  // Of the inline operands, and later of the results.
+  Hold hold_;
   OpArguments arguments_;
   std::vector<Tensor> outputs_;
-  std::shared_ptr<Buffer> list_charge_;
   v1::OpResult result_;
 };
 

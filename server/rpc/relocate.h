@@ -10,14 +10,20 @@
 
 namespace tensord {
 
-// Replaces each tensor that is not on `device` with a copy there, and gives the time of the copies.
+struct Relocation {
+  std::chrono::nanoseconds time{};
+  // Of the copies.
+  Hold hold;
+};
+
+// Replaces each tensor that is not on `device` with a copy there.
 // The tensors are all on one device.
-Task<absl::StatusOr<std::chrono::nanoseconds>> Relocate(Call& call, std::span<Tensor> tensors,
-                                                        Device& device);
+Task<absl::StatusOr<Relocation>> Relocate(Call& call, std::span<Tensor> tensors, Device& device,
+                                          Growth growth = Growth::kLast);
 
 // The same, but it also copies tensors that are on `device` already.
-Task<absl::StatusOr<std::chrono::nanoseconds>> Duplicate(Call& call, std::span<Tensor> tensors,
-                                                         Device& device);
+Task<absl::StatusOr<Relocation>> Duplicate(Call& call, std::span<Tensor> tensors, Device& device,
+                                           Growth growth = Growth::kLast);
 
 }  // namespace tensord
 

@@ -26,6 +26,9 @@ constexpr int64_t kHandleCost = 500;
 constexpr int64_t kIndexBytesCheckedPerNanosecond = 4;
 constexpr int64_t kBytesUnmappedPerNanosecond = 256;
 
+// The pool rounds each part of a sparse tensor up to a page.
+constexpr int64_t kPartsPadding = 16 << 10;
+
 std::span<const std::string> ChosenHandles(const v1::StoreOptions& options) {
   return {&options.handle(), options.handle().empty() ? 0U : 1U};
 }
@@ -78,7 +81,7 @@ Task<> StoreTensor(Call& call, Tensor tensor, Device& home, const v1::StoreOptio
   Runtime& runtime = call.runtime();
   std::vector<Tensor> tensors;
   tensors.push_back(std::move(tensor));
-  CO_RETURN_IF_ERROR((co_await Relocate(call, tensors, home)).status());
+  CO_ASSIGN_OR_RETURN(const Relocation moved, co_await Relocate(call, tensors, home));
   v1::Resident response;
   const auto describe = [&](const Store::Record& record) {
     DescribeRecord(record, runtime, response);
@@ -93,7 +96,7 @@ Task<> StoreTensor(Call& call, Tensor tensor, Device& home, const v1::StoreOptio
     CO_ASSIGN_OR_RETURN(const Store::Duration lease, LeaseOf(options, runtime));
     CO_ASSIGN_OR_RETURN(
         Store::Receipt receipt,
-        runtime.store.Insert(std::move(tensors), ChosenHandles(options), lease, describe));
+        co_await KeepTensors(call, std::move(tensors), ChosenHandles(options), lease, describe));
     call.DiscardIfCancelled(std::move(receipt));
   }
   call.Respond(response);
@@ -120,9 +123,17 @@ Task<> Put(Call& call) {
   v1::PutRequest request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
   CO_RETURN_IF_ERROR(WithContext("options", CheckStoreOptions(request.options(), call.runtime())));
-  absl::StatusOr<Tensor> tensor = DecodeTensor(request.tensor(), call.runtime().pool);
-  CO_RETURN_IF_ERROR(AtField("tensor", tensor.status()));
+  Device& host = call.runtime().devices.cpu();
+  absl::StatusOr<Tensor> tensor;
+  const auto decode = [&] {
+    tensor = DecodeTensor(request.tensor(), host.pool());
+    return AtField("tensor", tensor.status());
+  };
+  const int64_t bytes = DecodingBytes(request.tensor(), host.pool());
+  CO_ASSIGN_OR_RETURN(Hold hold, co_await call.Reserve(host, bytes, Growth::kLast, decode));
+  hold.Resize(SizeBytes(*tensor));
   request.clear_tensor();
+  call.DropMessage();
   CO_ASSIGN_OR_RETURN(Device * home,
                       HomeFor(SizeBytes(*tensor), request.options(), call.runtime()));
   co_return co_await StoreTensor(call, *std::move(tensor), *home, request.options());
@@ -135,7 +146,7 @@ Task<> Copy(Call& call) {
   CO_ASSIGN_OR_RETURN(Snapshot snapshot, co_await TakeSnapshot(call, request.handle(), {}));
   Tensor tensor = std::move(snapshot.record.tensor);
   CO_ASSIGN_OR_RETURN(Device * home, HomeFor(SizeBytes(tensor), request.options(), call.runtime()));
-  CO_RETURN_IF_ERROR((co_await Duplicate(call, {&tensor, 1}, *home)).status());
+  CO_ASSIGN_OR_RETURN(const Relocation copy, co_await Duplicate(call, {&tensor, 1}, *home));
   co_return co_await StoreTensor(call, std::move(tensor), *home, request.options());
 }
 
@@ -148,12 +159,15 @@ Task<> Get(Call& call) {
   const std::span<Tensor> tensors(&snapshot.record.tensor, 1);
   const int64_t least = format.LeastBytes(tensors);
   if (least > format.max_bytes) co_return format.TooLarge(least, kRemedy);
-  CO_RETURN_IF_ERROR((co_await Relocate(call, tensors, call.runtime().devices.cpu())).status());
-  CO_ASSIGN_OR_RETURN(const auto charge, co_await PrepareToEncode(call, tensors, format.encoding));
+  const Growth growth = format.encoding == Encoding::kLists ? Growth::kMore : Growth::kLast;
+  CO_ASSIGN_OR_RETURN(Relocation moved,
+                      co_await Relocate(call, tensors, call.runtime().devices.cpu(), growth));
+  CO_ASSIGN_OR_RETURN(Hold lists, co_await PrepareToEncode(call, tensors, format.encoding));
   v1::Tensor response;
   EncodeTensor(tensors[0], format.encoding, response);
   const auto bytes = static_cast<int64_t>(response.ByteSizeLong());
   if (bytes > format.max_bytes) co_return format.TooLarge(bytes, kRemedy);
+  call.KeepUntilSent(std::move(format.encoding == Encoding::kLists ? lists : moved.hold));
   call.Respond(response);
   co_return absl::OkStatus();
 }
@@ -165,6 +179,47 @@ absl::StatusOr<int64_t> AdmitUpload(const v1::UploadHeader& header, Runtime& run
   ABSL_RETURN_IF_ERROR(WithContext("options", CheckStoreOptions(header.options(), runtime)));
   ABSL_RETURN_IF_ERROR(WithContext("options.out", CheckTarget(header, runtime.store)));
   return *memory;
+}
+
+// Where an upload's bytes go.
+struct Landing {
+  Hold hold;
+  std::optional<StreamWriter> writer;
+  // Keeps room for widening a sparse tensor's indices, which comes last.
+  std::shared_ptr<Buffer> widening;
+};
+
+Task<absl::StatusOr<Landing>> ReserveUpload(Call& call, const v1::UploadHeader& header,
+                                            int64_t memory, Device& device) {
+  MemoryPool& pool = device.pool();
+  const int64_t bytes = SaturatingAdd(pool.Footprint(memory), IsSparse(header) ? kPartsPadding : 0);
+  CO_RETURN_IF_ERROR(call.CheckRoom(device, bytes));
+  // Making room may unmap as many pooled bytes.
+  CO_RETURN_IF_ERROR(co_await call.MakeTimeOn(device, memory / kBytesUnmappedPerNanosecond));
+  Landing landing;
+  const auto create = [&]() -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(StreamWriter writer, StreamWriter::Create(header, pool));
+    ABSL_ASSIGN_OR_RETURN(landing.widening, pool.Charge(memory - writer.size()));
+    landing.writer = std::move(writer);
+    return absl::OkStatus();
+  };
+  CO_ASSIGN_OR_RETURN(landing.hold, co_await call.Reserve(device, bytes, Growth::kLast, create));
+  co_return landing;
+}
+
+Task<absl::StatusOr<Tensor>> FinishSparseUpload(Call& call, Landing& landing, int64_t memory) {
+  CO_RETURN_IF_ERROR(co_await call.MakeTimeFor(memory / kIndexBytesCheckedPerNanosecond));
+  const int64_t widening = memory - landing.writer->size();
+  landing.widening = nullptr;
+  landing.hold.Resize(landing.writer->size());
+  absl::StatusOr<Tensor> tensor;
+  const auto finish = [&] { return (tensor = StreamWriter(*landing.writer).Finish()).status(); };
+  CO_ASSIGN_OR_RETURN(Hold wide, co_await call.Reserve(call.runtime().devices.cpu(), widening,
+                                                       Growth::kLast, finish));
+  landing.writer.reset();
+  landing.hold.Absorb(std::move(wide));
+  landing.hold.Resize(SizeBytes(*tensor));
+  co_return tensor;
 }
 
 Task<> Upload(Call& call) {
@@ -179,11 +234,8 @@ Task<> Upload(Call& call) {
   CO_ASSIGN_OR_RETURN(Device * home, HomeFor(memory, header.options(), call.runtime()));
   // A sparse tensor's indices are checked on the host first.
   Device& landing = IsSparse(header) ? call.runtime().devices.cpu() : *home;
-  CO_RETURN_IF_ERROR(landing.pool().CheckCouldFit(memory));
-  call.set_memory_needed(memory, &landing);
-  // Making room may unmap as many pooled bytes.
-  CO_RETURN_IF_ERROR(co_await call.MakeTimeOn(landing, memory / kBytesUnmappedPerNanosecond));
-  CO_ASSIGN_OR_RETURN(StreamWriter writer, StreamWriter::Create(header, landing.pool()));
+  CO_ASSIGN_OR_RETURN(Landing landed, co_await ReserveUpload(call, header, memory, landing));
+  StreamWriter& writer = *landed.writer;
   for (bool more = true; more;) {
     if (message.has_header()) {
       co_return Error(Reason::kInvalidArgument, "only the first message may have a header");
@@ -196,10 +248,13 @@ Task<> Upload(Call& call) {
     message.Clear();
     CO_ASSIGN_OR_RETURN(more, co_await call.Read(message));
   }
+  Tensor tensor;
   if (IsSparse(header)) {
-    CO_RETURN_IF_ERROR(co_await call.MakeTimeFor(memory / kIndexBytesCheckedPerNanosecond));
+    CO_ASSIGN_OR_RETURN(tensor, co_await FinishSparseUpload(call, landed, memory));
+  } else {
+    CO_ASSIGN_OR_RETURN(tensor, std::move(writer).Finish());
+    landed.writer.reset();
   }
-  CO_ASSIGN_OR_RETURN(Tensor tensor, std::move(writer).Finish());
   co_return co_await StoreTensor(call, std::move(tensor), *home, header.options());
 }
 

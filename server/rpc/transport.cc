@@ -3,6 +3,7 @@
 #include "server/rpc/transport.h"
 
 #include <google/protobuf/message.h>
+#include <grpc/grpc_security.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/impl/proto_utils.h>
 #include <grpcpp/security/server_credentials.h>
@@ -12,6 +13,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -71,6 +73,28 @@ class Operation final : public Event, public std::suspend_always {
   bool ok_ = false;
 };
 
+// An event that may come before or after it is awaited. Only for the RPC thread.
+class Signal final : public Event {
+ public:
+  struct Awaiter {
+    bool await_ready() const { return signal.came_; }
+    void await_suspend(std::coroutine_handle<> waiter) { signal.waiter_ = waiter; }
+    void await_resume() const {}
+
+    Signal& signal;
+  };
+  Awaiter operator co_await() { return {*this}; }
+
+  void Complete(bool /*ok*/) override {
+    came_ = true;
+    if (waiter_) std::exchange(waiter_, nullptr).resume();
+  }
+
+ private:
+  bool came_ = false;
+  std::coroutine_handle<> waiter_;
+};
+
 absl::Cord ToCord(const grpc::ByteBuffer& buffer) {
   absl::Cord cord;
   std::vector<grpc::Slice> slices;
@@ -84,6 +108,21 @@ absl::Cord ToCord(const grpc::ByteBuffer& buffer) {
     }
   }
   return cord;
+}
+
+bool IsCompressed(const grpc::ByteBuffer& buffer) {
+  // gRPC keeps a ByteBuffer the same as a pointer to its C form, and has no other way to ask.
+  const grpc_byte_buffer* raw = nullptr;
+  static_assert(sizeof(buffer) == sizeof(void*));
+  std::memcpy(static_cast<void*>(&raw), static_cast<const void*>(&buffer), sizeof(void*));
+  return raw->data.raw.compression != GRPC_COMPRESS_NONE;
+}
+
+// One for each connection. Its address would not do: all peers of a Unix socket have the same.
+Caller CallerOf(grpc::ServerContext& context) {
+  grpc_auth_context* connection = grpc_call_auth_context(context.c_call());
+  grpc_auth_context_release(connection);
+  return {.key = reinterpret_cast<uintptr_t>(connection)};
 }
 
 // The message must be under 2 GiB.
@@ -115,26 +154,36 @@ class GrpcCall final : public Call, private Event {
       co_return absl::UnimplementedError(absl::StrCat(
           "unknown method ", Quoted(path), "; AdminService/ListOps lists this server's ops"));
     }
-    co_return co_await Serve(path.substr(path.rfind('/') + 1), found->second);
+    co_return co_await Serve(path.substr(path.rfind('/') + 1), found->second, CallerOf(context_));
   }
 
   Task<> Finish(const absl::Status& status) {
-    co_await Operation([&](void* tag) {
-      if (status.ok() && response_.Valid()) {
-        stream_.WriteAndFinish(response_, {}, grpc::Status::OK, tag);
-      } else {
-        stream_.Finish(ToGrpcStatus(status), tag);
-      }
-    });
+    const bool responds = status.ok() && response_.Valid();
+    BeginSending(responds ? static_cast<int64_t>(response_.Length()) : 0);
+    if (finishing_.exchange(true)) {
+      // Interrupt has sent the status. Only a failed read leads here, so this is the RPC thread.
+      co_await refusal_sent_;
+    } else {
+      co_await Operation([&](void* tag) {
+        if (responds) {
+          stream_.WriteAndFinish(response_, {}, grpc::Status::OK, tag);
+        } else {
+          stream_.Finish(ToGrpcStatus(status), tag);
+        }
+      });
+    }
     response_.Clear();
-    co_await Over();
+    co_await over_;
+    EndSending();
     Conclude();
     co_return absl::OkStatus();
   }
 
   Task<> Write(const Message& message) override {
     const grpc::ByteBuffer buffer = Serialize(message);
+    BeginSending(static_cast<int64_t>(buffer.Length()));
     const bool sent = co_await Operation([&](void* tag) { stream_.Write(buffer, tag); });
+    EndSending();
     co_return sent ? absl::OkStatus() : CallCancelled();
   }
 
@@ -144,40 +193,40 @@ class GrpcCall final : public Call, private Event {
   }
 
   Task<> WaitUntilCancelled() override {
-    co_await Over();
+    BeginSending(0);
+    co_await over_;
+    EndSending();
     co_return CallCancelled();
   }
 
  private:
-  Task<absl::StatusOr<bool>> ReadBytes(absl::Cord& bytes) override {
+  Task<> Receive(Received& received) override {
     grpc::ByteBuffer buffer;
     const bool read = co_await Operation([&](void* tag) { stream_.Read(&buffer, tag); });
-    if (cancellation().cancelled()) co_return CallCancelled();
-    if (read) bytes = ToCord(buffer);
-    co_return read;
+    if (read) received = {true, IsCompressed(buffer), ToCord(buffer)};
+    co_return CheckCancelled();
   }
 
-  // Only on the RPC thread.
-  struct OverAwaiter {
-    bool await_ready() const { return call.over_; }
-    void await_suspend(std::coroutine_handle<> waiter) { call.waiter_ = waiter; }
-    void await_resume() const {}
+  // A status cannot pass a message that the client has not taken, so writes are cut off.
+  void Interrupt(bool reading) override {
+    if (reading && !finishing_.exchange(true)) {
+      stream_.Finish(ToGrpcStatus(interruption()), static_cast<Event*>(&refusal_sent_));
+    } else {
+      context_.TryCancel();
+    }
+  }
 
-    GrpcCall& call;
-  };
-  OverAwaiter Over() { return {*this}; }
-
-  void Complete(bool /*ok*/) override {
-    over_ = true;
+  void Complete(bool ok) override {
     if (context_.IsCancelled()) Cancel();
-    if (waiter_) std::exchange(waiter_, nullptr).resume();
+    over_.Complete(ok);
   }
 
   grpc::GenericServerContext context_;
   grpc::GenericServerAsyncReaderWriter stream_;
   grpc::ByteBuffer response_;
-  bool over_ = false;
-  std::coroutine_handle<> waiter_;
+  std::atomic<bool> finishing_ = false;
+  Signal refusal_sent_;
+  Signal over_;
 };
 
 class GrpcTransport final : public Transport {
@@ -192,7 +241,11 @@ class GrpcTransport final : public Transport {
     }
     // Or two servers would share a port in silence.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-    for (const auto& [name, value] : ChannelTuning()) builder.AddChannelArgument(name, value);
+    for (const auto& [name, value] : ChannelTuning()) {
+      const bool is_window = name == std::string_view(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES);
+      builder.AddChannelArgument(name, is_window ? runtime_.intake.window_bytes() : value);
+    }
+    builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
     // A client that vanishes in the middle of a stream must not hold its memory for hours.
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMilliseconds);

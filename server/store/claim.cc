@@ -12,7 +12,15 @@
 namespace tensord {
 namespace {
 
-constexpr size_t kMostWaiting = 1024;
+template <typename Claims>
+uint64_t FirstArrival(const Claims& claims) {
+  return claims.empty() ? UINT64_MAX : claims.begin()->first;
+}
+
+bool MayHaveCache(const Tensor& tensor) {
+  const auto* dense = std::get_if<Dense>(&tensor);
+  return dense ? dense->buffer()->memo() != nullptr : !std::get<Sparse>(tensor).canonical();
+}
 
 bool IsSoleOwner(const Tensor& tensor) {
   const auto* dense = std::get_if<Dense>(&tensor);
@@ -49,25 +57,37 @@ Claim::~Claim() {
   if (!granted_) return;
   for (Slot& read : reads_) read.value = {};
   std::unique_lock lock(store_.mutex_);
-  Count(&Store::Entry::holding, -1);
+  CountHolding(-1);
   RenewLeases(store_.clock_());
-  store_.SettleWaiting(std::move(lock));
+  for (const Slot& read : reads_) {
+    Store::Entry& entry = *read.entry;
+    if (!entry.removed && MayHaveCache(entry.tensor)) store_.cached_.insert(&entry);
+  }
+  Store::Claims successors;
+  FindSuccessors(successors);
+  store_.Settle(std::move(successors), std::move(lock));
 }
 
-bool Claim::Acquire(const Cancellation& cancellation, absl::AnyInvocable<void()> wake) {
+bool Claim::Acquire(const Cancellation& cancellation, absl::AnyInvocable<void()> wake,
+                    const Caller& caller) {
   cancellation_ = &cancellation;
+  caller_ = caller;
   const std::scoped_lock lock(store_.mutex_);
   const Store::Time now = store_.clock_();
+  arrival_ = ++store_.arrivals_;
   status_ = FindEntries(now);
-  if (!status_.ok() || TrySettle(now)) return true;
-  if (store_.waiting_.size() >= kMostWaiting) {
-    status_ = Error(Reason::kBusy, "the server is busy: ", kMostWaiting,
-                    " calls are waiting for resident tensors; retry");
+  if (!status_.ok()) return true;
+  if (!IsBlocked()) {
+    Settle(now);
+    return true;
+  }
+  if (!store_.places_.Take(caller)) {
+    status_ = Error(Reason::kBusy,
+                    "the server is busy: too many calls are waiting for resident tensors; retry");
     return true;
   }
   wake_ = std::move(wake);
-  Count(&Store::Entry::waiting, 1);
-  store_.waiting_.push_back(this);
+  Enqueue();
   return false;
 }
 
@@ -88,11 +108,62 @@ absl::Status Claim::FindEntries(Store::Time now) {
   return absl::OkStatus();
 }
 
-bool Claim::ConflictsWith(Store::Entry::Users Store::Entry::* users) const {
-  const auto others = [&](const Slot& slot) { return (*slot.entry).*users; };
-  return std::ranges::any_of(reads_, [&](const Slot& s) { return others(s).overwriters > 0; }) ||
-         std::ranges::any_of(writes_, [&](const Slot& s) { return others(s).writers > 0; }) ||
-         (overwrite_ && others(writes_[0]).readers > 0);
+bool Claim::IsBlocked() const {
+  if (cancellation_->cancelled()) return false;
+  using Entry = Store::Entry;
+  const auto others = [&](int Entry::Users::* holding, Store::Claims Entry::Waiters::* waiting) {
+    return [=, this](const Slot& slot) {
+      const Entry& entry = *slot.entry;
+      return entry.holding.*holding > 0 ||
+             (entry.waiting != nullptr && FirstArrival(*entry.waiting.*waiting) < arrival_);
+    };
+  };
+  return std::ranges::any_of(writes_, others(&Entry::Users::writers, &Entry::Waiters::writers)) ||
+         (overwrite_ && others(&Entry::Users::readers, &Entry::Waiters::readers)(writes_[0])) ||
+         std::ranges::any_of(reads_,
+                             others(&Entry::Users::overwriters, &Entry::Waiters::overwriters));
+}
+
+void Claim::Enqueue() {
+  const auto waiters = [](const Slot& slot) -> Store::Entry::Waiters& {
+    if (slot.entry->waiting == nullptr)
+      slot.entry->waiting = std::make_unique<Store::Entry::Waiters>();
+    return *slot.entry->waiting;
+  };
+  for (const Slot& read : reads_) waiters(read).readers.emplace(arrival_, this);
+  for (const Slot& write : writes_) waiters(write).writers.emplace(arrival_, this);
+  if (overwrite_) waiters(writes_[0]).overwriters.emplace(arrival_, this);
+  store_.waiting_[cancellation_] = this;
+}
+
+void Claim::Dequeue() {
+  for (const auto* slots : {&reads_, &writes_}) {
+    for (const Slot& slot : *slots) {
+      auto& waiters = slot.entry->waiting;
+      if (waiters == nullptr) continue;
+      waiters->readers.erase(arrival_);
+      waiters->writers.erase(arrival_);
+      waiters->overwriters.erase(arrival_);
+      if (waiters->readers.empty() && waiters->writers.empty()) waiters = nullptr;
+    }
+  }
+  store_.waiting_.erase(cancellation_);
+  store_.places_.Return(caller_);
+}
+
+void Claim::FindSuccessors(Store::Claims& claims) const {
+  for (const auto* slots : {&reads_, &writes_}) {
+    for (const Slot& slot : *slots) {
+      const auto& waiters = slot.entry->waiting;
+      if (waiters != nullptr && !waiters->writers.empty()) claims.insert(*waiters->writers.begin());
+    }
+  }
+  if (!overwrite_) return;
+  const Store::Entry& target = *writes_[0].entry;
+  if (target.waiting == nullptr || target.holding.overwriters > 0) return;
+  const Store::Claims& readers = target.waiting->readers;
+  const uint64_t last = FirstArrival(target.waiting->overwriters);
+  if (arrival_ < last) claims.insert(readers.upper_bound(arrival_), readers.upper_bound(last));
 }
 
 absl::Status Claim::CheckEntries() const {
@@ -106,26 +177,23 @@ absl::Status Claim::CheckEntries() const {
   return absl::OkStatus();
 }
 
-bool Claim::TrySettle(Store::Time now) {
-  const bool cancelled = cancellation_->cancelled();
-  if (!cancelled &&
-      (ConflictsWith(&Store::Entry::holding) || ConflictsWith(&Store::Entry::waiting))) {
-    return false;
-  }
+void Claim::Settle(Store::Time now) {
   RenewLeases(now);
-  status_ = cancelled ? CallCancelled() : CheckEntries();
-  if (!status_.ok()) return true;
+  status_ = cancellation_->cancelled() ? CallCancelled() : CheckEntries();
+  if (!status_.ok()) return;
   granted_ = true;
   overwrite_ = overwrite_ && IsSoleOwner(writes_[0].entry->tensor);
-  Count(&Store::Entry::holding, 1);
+  CountHolding(1);
   for (Slot& read : reads_) read.value = *read.entry;
-  return true;
+  for (const auto* slots : {&reads_, &writes_}) {
+    for (const Slot& slot : *slots) bytes_ += SizeBytes(slot.entry->tensor);
+  }
 }
 
-void Claim::Count(Store::Entry::Users Store::Entry::* users, int change) {
-  for (const Slot& read : reads_) ((*read.entry).*users).readers += change;
-  for (const Slot& write : writes_) ((*write.entry).*users).writers += change;
-  if (overwrite_) ((*writes_[0].entry).*users).overwriters += change;
+void Claim::CountHolding(int change) {
+  for (const Slot& read : reads_) read.entry->holding.readers += change;
+  for (const Slot& write : writes_) write.entry->holding.writers += change;
+  if (overwrite_) writes_[0].entry->holding.overwriters += change;
 }
 
 void Claim::RenewLeases(Store::Time now) {
@@ -151,7 +219,10 @@ void Claim::Commit(std::vector<Tensor> values, Store::Visitor written) {
   const std::scoped_lock lock(store_.mutex_);
   for (size_t i = 0; i < values.size(); ++i) {
     Store::Entry& entry = *writes_[i].entry;
-    if (!entry.removed) store_.bytes_ += SizeBytes(values[i]) - SizeBytes(entry.tensor);
+    if (!entry.removed) {
+      store_.CountBytes(entry.tensor, -1);
+      store_.CountBytes(values[i], 1);
+    }
     // The old value is freed with `values`, outside the lock.
     std::swap(entry.tensor, values[i]);
     ++entry.version;

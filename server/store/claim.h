@@ -60,11 +60,15 @@ class Claim {
 
   // Returns true if the claim was granted or refused at once. Otherwise `wake` runs when it is,
   // on any thread and perhaps before this returns.
-  bool Acquire(const Cancellation& cancellation, absl::AnyInvocable<void()> wake);
+  bool Acquire(const Cancellation& cancellation, absl::AnyInvocable<void()> wake,
+               const Caller& caller = {});
   // Why it was refused, if it was.
   const absl::Status& status() const { return status_; }
 
   // The rest needs a granted claim.
+
+  // Of the tensors that it reads and writes.
+  int64_t bytes() const { return bytes_; }
 
   // Hands over the value of the i-th read.
   Store::Record TakeRead(size_t i) { return std::move(reads_[i].value); }
@@ -94,10 +98,14 @@ class Claim {
 
   // These need the store's lock.
   absl::Status FindEntries(Store::Time now);
-  bool ConflictsWith(Store::Entry::Users Store::Entry::* users) const;
+  bool IsBlocked() const;
   absl::Status CheckEntries() const;
-  bool TrySettle(Store::Time now);
-  void Count(Store::Entry::Users Store::Entry::* users, int change);
+  void Settle(Store::Time now);
+  void CountHolding(int change);
+  void Enqueue();
+  void Dequeue();
+  // Adds the waiting claims that may have been blocked by this one alone.
+  void FindSuccessors(Store::Claims& claims) const;
   void RenewLeases(Store::Time now);
 
   Store& store_;
@@ -105,7 +113,10 @@ class Claim {
   std::vector<Slot> writes_;
   bool overwrite_ = false;
   bool granted_ = false;
+  int64_t bytes_ = 0;
   absl::Status status_;
+  Caller caller_;
+  uint64_t arrival_ = 0;
   const Cancellation* cancellation_ = nullptr;
   absl::AnyInvocable<void()> wake_;
 };

@@ -5,20 +5,21 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "kernels/core/error.h"
+#include "kernels/core/transfer.h"
 #include "server/store/claim.h"
 #include "server/store/handle.h"
 
 namespace tensord {
 namespace {
 
-// About what an entry and its index nodes take, so that a flood of empty tensors meets the limit.
-constexpr int64_t kEntryBytes = 768;
+constexpr size_t kClaimPlaces = 2048;
 
-bool InUse(const Store::Entry& entry) { return entry.holding.any() || entry.waiting.any(); }
+bool InUse(const Store::Entry& entry) { return entry.holding.any() || entry.waiting != nullptr; }
 
 }  // namespace
 
-Store::Store(MemoryPool& pool, Clock clock) : pool_(pool), clock_(std::move(clock)) {}
+Store::Store(MemoryPool& pool, Clock clock)
+    : pool_(pool), clock_(std::move(clock)), places_(kClaimPlaces) {}
 
 Store::~Store() = default;
 
@@ -32,7 +33,8 @@ std::shared_ptr<Store::Entry> Store::Find(std::string_view handle, Time now) {
 
 void Store::Remove(Entry& entry) {
   entry.removed = true;
-  bytes_ -= SizeBytes(entry.tensor) + kEntryBytes;
+  CountBytes(entry.tensor, -1);
+  cached_.erase(&entry);
   deadlines_.erase(entry.deadline);
   entries_.erase(entries_.find(entry.handle));
 }
@@ -80,7 +82,7 @@ absl::StatusOr<Store::Receipt> Store::Insert(std::vector<Tensor> tensors,
     entry->expiry = now + lease;
     entry->deadline = deadlines_.emplace_hint(deadlines_.end(), entry->expiry, entry.get());
     entries_.emplace(entry->handle, entry);
-    bytes_ += SizeBytes(entry->tensor) + kEntryBytes;
+    CountBytes(entry->tensor, 1);
     stored(*entry);
   }
   return Receipt(entries.begin(), entries.end());
@@ -163,26 +165,50 @@ std::optional<Store::Duration> Store::Sweep(Time now) {
 Store::Stats Store::stats() {
   const std::scoped_lock lock(mutex_);
   Sweep(clock_());
-  return {.tensors = std::ssize(entries_), .bytes = bytes_};
+  Stats stats = {.tensors = std::ssize(entries_)};
+  for (const auto& [device, bytes] : bytes_) stats.bytes += bytes;
+  return stats;
 }
 
-void Store::WakeCancelled() { SettleWaiting(std::unique_lock(mutex_)); }
+void Store::CountBytes(const Tensor& tensor, int sign) {
+  const std::scoped_lock lock(bytes_mutex_);
+  bytes_[DeviceOf(tensor)] += sign * SizeBytes(tensor);
+  bytes_[nullptr] += sign * kEntryBytes;
+}
 
-void Store::SettleWaiting(std::unique_lock<std::mutex> lock) {
-  if (waiting_.empty()) return;
-  // Each claim must see only those ahead of it as waiting.
-  for (Claim* claim : waiting_) claim->Count(&Entry::waiting, -1);
+int64_t Store::BytesOn(const DeviceMemory* device) const {
+  const std::scoped_lock lock(bytes_mutex_);
+  const auto found = bytes_.find(device);
+  return found == bytes_.end() ? 0 : found->second;
+}
+
+void Store::DropCaches(const DeviceMemory* device) {
+  const std::scoped_lock lock(mutex_);
+  absl::erase_if(cached_, [&](const Entry* entry) {
+    if (DeviceOf(entry->tensor) != device) return false;
+    if (const auto* dense = std::get_if<Dense>(&entry->tensor)) dense->buffer()->set_memo(nullptr);
+    if (const auto* sparse = std::get_if<Sparse>(&entry->tensor)) sparse->DropCache();
+    return true;
+  });
+}
+
+void Store::Withdraw(const Cancellation& cancellation) {
+  std::unique_lock lock(mutex_);
+  const auto found = waiting_.find(&cancellation);
+  if (found != waiting_.end()) Settle({{found->second->arrival_, found->second}}, std::move(lock));
+}
+
+void Store::Settle(Claims claims, std::unique_lock<std::mutex> lock) {
+  if (claims.empty()) return;
   std::vector<absl::AnyInvocable<void()>> wakes;
   const Time now = clock_();
-  for (auto next = waiting_.begin(); next != waiting_.end();) {
-    Claim& claim = **next;
-    if (claim.TrySettle(now)) {
-      wakes.push_back(std::move(claim.wake_));
-      next = waiting_.erase(next);
-    } else {
-      claim.Count(&Entry::waiting, 1);
-      ++next;
-    }
+  while (!claims.empty()) {
+    Claim& claim = *claims.extract(claims.begin()).mapped();
+    if (claim.IsBlocked()) continue;
+    claim.Dequeue();
+    claim.FindSuccessors(claims);
+    claim.Settle(now);
+    wakes.push_back(std::move(claim.wake_));
   }
   lock.unlock();
   for (auto& wake : wakes) wake();

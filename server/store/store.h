@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -15,11 +14,15 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "kernels/core/cancellation.h"
 #include "kernels/core/memory_pool.h"
 #include "kernels/core/tensor.h"
+#include "server/schedule/caller.h"
 
 namespace tensord {
 
@@ -45,12 +48,16 @@ class Store {
 
   struct Stats {
     int64_t tensors = 0;
+    // On all devices.
     int64_t bytes = 0;
   };
 
   struct Entry;
   // Names what one Insert stored, and never a later tensor with the same handle.
   using Receipt = std::vector<std::weak_ptr<Entry>>;
+
+  // About what an entry and its index nodes take, so that a flood of empty tensors meets the limit.
+  static constexpr int64_t kEntryBytes = 768;
 
   // Each tensor's bookkeeping counts against `pool`'s limit.
   explicit Store(MemoryPool& pool, Clock clock = std::chrono::steady_clock::now);
@@ -78,13 +85,21 @@ class Store {
   std::optional<Duration> Sweep();
   Stats stats();
 
-  // Ends the waits of claims that were cancelled.
-  void WakeCancelled();
+  // What the tensors on a device take; null is the host, which also has the bookkeeping. It does
+  // not wait for the other methods.
+  int64_t BytesOn(const DeviceMemory* device) const;
+  // Frees what ops have worked out and kept with the tensors on a device.
+  void DropCaches(const DeviceMemory* device);
+
+  // Call after cancelling a claim that may be waiting.
+  void Withdraw(const Cancellation& cancellation);
 
  private:
   friend class Claim;
 
   using Deadlines = std::multimap<Time, Entry*>;
+  // By order of arrival.
+  using Claims = std::map<uint64_t, Claim*>;
 
   // These need the lock.
   std::shared_ptr<Entry> Find(std::string_view handle, Time now);
@@ -93,8 +108,11 @@ class Store {
   void Schedule(Entry& entry, Time deadline);
   std::optional<Duration> Sweep(Time now);
 
-  // Settles the waiting claims that can be, then unlocks and wakes them.
-  void SettleWaiting(std::unique_lock<std::mutex> lock);
+  void CountBytes(const Tensor& tensor, int sign);
+
+  // Settles those of the waiting `claims` that can be, and any that this frees in turn. Then it
+  // unlocks and wakes them.
+  void Settle(Claims claims, std::unique_lock<std::mutex> lock);
 
   MemoryPool& pool_;
   const Clock clock_;
@@ -103,9 +121,15 @@ class Store {
   std::map<std::string_view, std::shared_ptr<Entry>> entries_;
   // When to look at each entry again. A renewal leaves this early, which keeps renewals cheap.
   Deadlines deadlines_;
-  int64_t bytes_ = 0;
-  // In order of arrival.
-  std::list<Claim*> waiting_;
+  // Those that may have a cache.
+  absl::flat_hash_set<Entry*> cached_;
+  Places places_;
+  uint64_t arrivals_ = 0;
+  absl::flat_hash_map<const Cancellation*, Claim*> waiting_;
+
+  // Writers hold both locks.
+  mutable std::mutex bytes_mutex_;
+  absl::flat_hash_map<const DeviceMemory*, int64_t> bytes_;
 };
 
 struct Store::Entry : Record {
@@ -119,12 +143,19 @@ struct Store::Entry : Record {
     bool any() const { return readers > 0 || writers > 0; }
   };
 
+  struct Waiters {
+    Claims readers;
+    Claims writers;
+    Claims overwriters;
+  };
+
   Time expiry;
   Deadlines::iterator deadline;
   std::shared_ptr<Buffer> charge;
   bool removed = false;
   Users holding;
-  Users waiting;
+  // Null while no claim waits.
+  std::unique_ptr<Waiters> waiting;
 };
 
 }  // namespace tensord

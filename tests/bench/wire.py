@@ -2,9 +2,12 @@
 
 import concurrent.futures
 import contextlib
+import os
 import statistics
 import threading
+import time
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +29,13 @@ PEERS = {
     "flight": ("Arrow Flight, Python", "Flight", ("pyarrow",)),
     "tensorflow": ("TensorFlow remote eager", "Tensorflow", ("tensorflow",)),
 }
-ROWS = {"small": "small op", "bulk": "bulk", "loaded": "p99 beside a long product"}
+ROWS = {
+    "small": "small op",
+    "bulk": "bulk",
+    "loaded": "p99 beside a long product",
+    "flood": "p99 and share under a flood",
+}
+FLOOD_FACTOR = 8
 SECONDS_PER_TURN = {"small": 0.1, "bulk": 0.2}
 # The chunked floors receive while they send, which no op can. This one is shown, but not judged by.
 HELD_FLOOR = "Floor, Python, 1 MiB chunks, send then receive"
@@ -111,25 +120,65 @@ def _medians(contenders: list[Contender], work: str, rounds: int) -> dict[str, f
     return {title: statistics.median(seen) for title, seen in times.items()}
 
 
-def _loaded_p99(native: Contender, seconds: float) -> float:
-    progress(ROWS["loaded"])
+@contextlib.contextmanager
+def _products(address: str, size: int, calls: int, priority: str) -> Iterator[list[float]]:
+    """Keeps `calls` products going on one connection, and gives the times at which they end."""
     stop = threading.Event()
-    with native.server.turn(), native.client.turn(), tensord.connect(native.server.address) as c:
-        matrix = c.put(np.random.default_rng(0).random((4096, 4096), dtype=np.float32))
+    ends: list[float] = []
+    with tensord.connect(address) as c, concurrent.futures.ThreadPoolExecutor(calls) as pool:
+        matrix = c.put(np.random.default_rng(0).random((size, size), dtype=np.float32))
 
         def multiply():
             while not stop.is_set():
-                c.mm(matrix, matrix).release()
+                c.mm(matrix, matrix, priority=priority).release()
+                ends.append(time.perf_counter())
 
-        native.client.call("prepare", "small")
-        with concurrent.futures.ThreadPoolExecutor(1) as pool:
-            load = pool.submit(multiply)
-            try:
-                times = native.client.call("sample", seconds)
-            finally:
-                stop.set()
-            load.result()
-    return float(np.percentile(times, 99))
+        loops = [pool.submit(multiply) for _ in range(calls)]
+        try:
+            yield ends
+        finally:
+            stop.set()
+        for loop in loops:
+            loop.result()
+
+
+def _p99(native: Contender, seconds: float) -> float:
+    native.client.call("prepare", "small")
+    return float(np.percentile(native.client.call("sample", seconds), 99))
+
+
+def _loaded_row(native: Contender, seconds: float) -> list[str]:
+    progress(ROWS["loaded"])
+    with native.server.turn(), native.client.turn():
+        with _products(native.server.address, 4096, 1, "normal"):
+            return _p99_row("beside a long product", _p99(native, seconds))
+
+
+def _flood_rows(native: Contender, seconds: float) -> list[list[str]]:
+    progress(ROWS["flood"])
+    address = native.server.address
+    # With fewer calls than two for each worker, a caller would at times have none waiting.
+    light_calls = 2 * min(len(os.sched_getaffinity(0)), 16)
+    with native.server.turn(), native.client.turn():
+        with _products(address, 1024, FLOOD_FACTOR * light_calls, "high") as flood:
+            p99 = _p99(native, seconds)
+            with _products(address, 1024, light_calls, "normal") as light:
+                start = time.perf_counter()
+                time.sleep(seconds)
+                counts = [sum(end > start for end in ends) for ends in (light, flood)]
+    title = (
+        f"A caller's share of products, beside one with {FLOOD_FACTOR} times the calls, all high"
+    )
+    return [
+        _p99_row("under a flood of products", p99),
+        [title, f"{counts[0] / sum(counts):.0%}", "none", ""],
+    ]
+
+
+def _p99_row(setting: str, p99: float) -> list[str]:
+    target = verdicts.LOADED_P99_SECONDS
+    cells = [f"{p99 * 1e6:.0f} µs", f"at most {target * 1e6:.0f} µs"]
+    return [f"Small op from C++ {setting}, p99", *cells, verdicts.at_most(p99, target)]
 
 
 def _ratio_row(title: str, ratio: float, target: float, most: bool = False) -> list[str]:
@@ -137,7 +186,7 @@ def _ratio_row(title: str, ratio: float, target: float, most: bool = False) -> l
     return [title, f"{figure(ratio)}x", f"at {'most' if most else 'least'} {target:g}x", verdict]
 
 
-def _target_rows(small: dict, bulk: dict, p99: float | None) -> list[list[str]]:
+def _target_rows(small: dict, bulk: dict) -> list[list[str]]:
     rows = []
     for language, target in verdicts.SMALL_OP_OVER_FLOOR.items() if small else ():
         ratio = small[_ours(language)] / small[_floor(language)]
@@ -153,10 +202,6 @@ def _target_rows(small: dict, bulk: dict, p99: float | None) -> list[list[str]]:
         ratio = bulk[HELD_FLOOR] / bulk[_ours("Python")]
         title = "Bulk rate from Python, of the send-then-receive floor"
         rows.append([title, f"{figure(ratio)}x", "none", ""])
-    if p99 is not None:
-        title, target = "Small op from C++ beside a long product, p99", verdicts.LOADED_P99_SECONDS
-        cells = [f"{p99 * 1e6:.0f} µs", f"at most {target * 1e6:.0f} µs"]
-        rows.append([title, *cells, verdicts.at_most(p99, target)])
     return rows
 
 
@@ -165,14 +210,15 @@ def run(settings: Settings) -> Section:
     if not wanted:
         return Section()
     peers = [peer for key, peer in PEERS.items() if settings.wants_peer(key)]
-    present = [peer for peer in peers if installed(peer[2]) and wanted != ["loaded"]]
+    present = [peer for peer in peers if installed(peer[2]) and {"small", "bulk"} & set(wanted)]
     rounds = 3 if settings.quick else 10
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(start_tensord())
         contenders = _start_contenders(stack, server, present)
         small = _medians(contenders, "small", rounds) if "small" in wanted else {}
         bulk = _medians(contenders, "bulk", rounds) if "bulk" in wanted else {}
-        p99 = _loaded_p99(contenders[0], 0.4 * rounds) if "loaded" in wanted else None
+        loaded = [_loaded_row(contenders[0], 0.4 * rounds)] if "loaded" in wanted else []
+        loaded += _flood_rows(contenders[0], 0.4 * rounds) if "flood" in wanted else []
         memory = peak_memory(server)
     rows = [
         [
@@ -185,5 +231,5 @@ def run(settings: Settings) -> Section:
     ]
     rows += [[title, ABSENT, ABSENT] for title, _, packages in peers if not installed(packages)]
     blocks = [table(["", "Small op, round trip", "32 MiB there and back"], rows)] if rows else []
-    targets = table(["", "Measured", "Target", "Verdict"], _target_rows(small, bulk, p99))
+    targets = table(["", "Measured", "Target", "Verdict"], _target_rows(small, bulk) + loaded)
     return Section([*blocks, targets, memory])

@@ -80,12 +80,26 @@ ServerTest::~ServerTest() {
   for (const auto& device : runtime().devices.all()) {
     EXPECT_TRUE(Eventually([&] { return device->pool().stats().used == 0; })) << device->name();
   }
+  EXPECT_TRUE(Eventually([&] { return runtime().admission.open_accounts() == 0; }));
+  EXPECT_TRUE(Eventually([&] { return runtime().intake.idle(); }));
+  for (const auto& device : runtime().devices.all()) {
+    EXPECT_EQ(device->scheduler().load().waiting, 0);
+    EXPECT_EQ(runtime().store.BytesOn(device->pool().device()), 0);
+  }
 }
 
 void ServerTest::Restart(const ServerOptions& options) {
   channel_ = nullptr;
   server_.emplace(options);
   channel_ = grpc::CreateChannel(server_->address(), grpc::InsecureChannelCredentials());
+}
+
+std::shared_ptr<grpc::Channel> ServerTest::Connect() const {
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetMaxReceiveMessageSize(-1);
+  return grpc::CreateCustomChannel(server_->address(), grpc::InsecureChannelCredentials(),
+                                   arguments);
 }
 
 void ServerTest::RestartWithMemory(int64_t limit) {
@@ -161,6 +175,12 @@ std::string HandleField(std::string_view handle) {
 
 std::string Ref(std::string_view field, std::string_view handle) {
   return absl::StrCat(" ", field, " { resident {", HandleField(handle), "} } ");
+}
+
+void InParallel(int threads, const std::function<void(int)>& run) {
+  std::vector<std::jthread> running;
+  running.reserve(threads);
+  for (int i = 0; i < threads; ++i) running.emplace_back(run, i);
 }
 
 bool Eventually(const std::function<bool()>& condition) {

@@ -52,6 +52,8 @@ class ServerTest : public testing::Test {
 
   void Restart(const ServerOptions& options);
   void RestartWithMemory(int64_t limit);
+  // A connection of its own, which takes responses of any size.
+  std::shared_ptr<grpc::Channel> Connect() const;
   Runtime& runtime() { return server_->runtime(); }
 
   static std::unique_ptr<google::protobuf::Message> Request(std::string_view method,
@@ -92,6 +94,8 @@ class ServerTest : public testing::Test {
 std::string Ref(std::string_view field, std::string_view handle);
 // Such as `handle: "..."`.
 std::string HandleField(std::string_view handle);
+
+void InParallel(int threads, const std::function<void(int)>& run);
 
 // Polls for as long as a loaded machine could need.
 [[nodiscard]] bool Eventually(const std::function<bool()>& condition);

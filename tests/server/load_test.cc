@@ -18,12 +18,6 @@ namespace {
 using namespace std::chrono_literals;
 using enum Reason;
 
-void InParallel(int threads, const std::function<void(int)>& run) {
-  std::vector<std::jthread> running;
-  running.reserve(threads);
-  for (int i = 0; i < threads; ++i) running.emplace_back(run, i);
-}
-
 // Occupies the runners for long calls until it is destroyed.
 class LongJobs {
  public:

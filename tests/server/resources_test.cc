@@ -54,5 +54,12 @@ TEST(Cgroups, UnlimitedOrMissingMeansNoLimit) {
   }
 }
 
+TEST(DefaultMemoryLimit, LeavesRoomForMessagesOnASmallMachine) {
+  constexpr int64_t kMiB = 1 << 20;
+  EXPECT_EQ(DefaultMemoryLimit(10'000 * kMiB), 8000 * kMiB);
+  EXPECT_EQ(DefaultMemoryLimit(1024 * kMiB), 512 * kMiB);
+  EXPECT_EQ(DefaultMemoryLimit(256 * kMiB), 64 * kMiB);
+}
+
 }  // namespace
 }  // namespace tensord

@@ -11,8 +11,6 @@
 #include <vector>
 
 #include "codec/spinner.h"
-#include "kernels/core/error.h"
-#include "server/schedule/workload.h"
 
 namespace tensord {
 namespace {
@@ -34,11 +32,12 @@ class BlockedScheduler : public testing::Test {
     if (scheduler_) Drain();
   }
 
-  bool Queue(char name, Priority priority, bool must_run = false) {
-    return scheduler_->Submit(
-        {.cost = kLong, .priority = priority, .must_run = must_run, .run = [this, name] {
-           order_ += name;
-         }});
+  bool Queue(char name, Priority priority, bool must_run = false, Caller::Key caller = 0) {
+    return scheduler_->Submit({.cost = kLong,
+                               .caller = {caller},
+                               .priority = priority,
+                               .must_run = must_run,
+                               .run = [this, name] { order_ += name; }});
   }
 
   // Returns the order in which the queued jobs ran.
@@ -54,7 +53,7 @@ class BlockedScheduler : public testing::Test {
   Cancellation cancellation_;
   std::string order_;
   std::optional<Scheduler> scheduler_{
-      Scheduler::Options{.runners = 1, .queue_limit = 4, .inline_cost = 10}};
+      Scheduler::Options{.runners = 1, .queue_limit = 8, .inline_cost = 10}};
 };
 
 TEST_F(BlockedScheduler, RunsByPriorityThenArrival) {
@@ -74,12 +73,19 @@ TEST_F(BlockedScheduler, AFullQueueRefusesOnlyNewJobsOfItsOwnCost) {
   EXPECT_EQ(Drain(), "abcde");
 }
 
+TEST_F(BlockedScheduler, AnotherCallerFindsAPlaceAndDoesNotWaitOutAFlood) {
+  for (int i = 0; i < 8; ++i) EXPECT_EQ(Queue('a', Priority::kHigh), i < 4);
+  EXPECT_TRUE(Queue('b', Priority::kNormal, /*must_run=*/false, /*caller=*/1));
+  EXPECT_EQ(scheduler_->load().waiting, 5);
+  EXPECT_EQ(Drain(), "abaaa");
+}
+
 TEST_F(BlockedScheduler, ACancelledJobLeavesTheQueueAtOnce) {
   ASSERT_TRUE(scheduler_->Submit(
       {.cost = kLong, .cancellation = &cancellation_, .run = [this] { ran_.count_down(); }}));
   for (const char name : {'a', 'b', 'c'}) EXPECT_TRUE(Queue(name, Priority::kNormal));
   cancellation_.Cancel();
-  scheduler_->ExpediteCancelled();
+  scheduler_->Withdraw(cancellation_);
   ran_.wait();
   EXPECT_TRUE(Queue('d', Priority::kNormal));
   EXPECT_EQ(Drain(), "abcd");
@@ -122,28 +128,6 @@ TEST(Spinner, PollsEverMoreRarelyWhileItFindsNothing) {
   int polls = 0;
   EXPECT_TRUE(Spinner(std::chrono::hours(1)).Spin([&] { return ++polls == 3; }));
   EXPECT_FALSE(Spinner(std::chrono::microseconds(0)).Spin([] { return true; }));
-}
-
-TEST(Workload, KnowsWhetherACallWasEverOverlapped) {
-  Workload workload;
-  {
-    const Workload::Member first(workload);
-    EXPECT_TRUE(first.alone());
-    EXPECT_FALSE(Workload::Member(workload).alone());
-    EXPECT_FALSE(first.alone());
-  }
-  EXPECT_TRUE(Workload::Member(workload).alone());
-}
-
-TEST(Shortage, BlamesWhatIsInTheWay) {
-  const auto reason = [](int64_t needed, int64_t resident, bool alone) {
-    return ReasonOf(ExplainShortage({needed, resident, /*limit=*/100, alone}));
-  };
-  EXPECT_EQ(reason(101, 50, false), "TOO_LARGE");
-  EXPECT_EQ(reason(90, 0, true), "TOO_LARGE");
-  EXPECT_EQ(reason(60, 50, false), "MEMORY_FULL");
-  EXPECT_EQ(reason(40, 50, true), "MEMORY_FULL");
-  EXPECT_EQ(reason(40, 50, false), "BUSY");
 }
 
 }  // namespace

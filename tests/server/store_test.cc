@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <memory>
+#include <random>
 #include <set>
 #include <string>
 #include <vector>
@@ -197,7 +198,7 @@ TEST_F(StoreTest, ACancelledWaiterLetsThoseBehindItGo) {
   const auto writer = Ask("a", "a", true);
   const auto late = Ask("a");
   writer->cancellation.Cancel();
-  store_.WakeCancelled();
+  store_.Withdraw(writer->cancellation);
   EXPECT_THAT(writer->claim.status(), FailsWith(kCancelled, ""));
   EXPECT_TRUE(late->settled);
 }
@@ -213,6 +214,44 @@ TEST_F(StoreTest, AReleaseSparesRunningCallsButNotWaitingOnes) {
   EXPECT_THAT(waiting->claim.status(), FailsWith(kUnknownHandle, "out"));
   waiting = nullptr;
   EXPECT_EQ(pool_.stats().used, 0);
+}
+
+TEST_F(StoreTest, RandomClaimsExcludeEachOtherAndAllEnd) {
+  ASSERT_THAT(Insert("abc"), Succeeds());
+  struct Asked {
+    std::string reads;
+    std::string writes;
+    std::unique_ptr<Caller> caller;
+  };
+  std::mt19937 random(1);
+  const auto some = [&] { return std::string("abcab").substr(random() % 3, random() % 3); };
+  const auto holds = [](const Asked& a) {
+    return a.caller->settled && a.caller->claim.status().ok();
+  };
+  std::vector<Asked> live;
+  for (int step = 0; step < 5000 || !live.empty(); ++step) {
+    if (step < 5000 && live.size() < 12) {
+      Asked& asked = live.emplace_back(some(), some());
+      asked.caller = Ask(asked.reads, asked.writes, !asked.writes.empty() && random() % 2 == 0);
+    }
+    for (const Asked& writer : live) {
+      for (const Asked& other : live) {
+        if (&writer == &other || !holds(writer) || !holds(other)) continue;
+        ASSERT_EQ(other.writes.find_first_of(writer.writes), std::string::npos);
+        ASSERT_FALSE(writer.caller->claim.may_overwrite() &&
+                     other.reads.find(writer.writes[0]) != std::string::npos);
+      }
+    }
+    // Nothing that came later may hold the oldest back.
+    ASSERT_TRUE(live.front().caller->settled);
+    if (random() % 3 == 0) continue;
+    const auto leaver = live.begin() + static_cast<ptrdiff_t>(random() % live.size());
+    leaver->caller->cancellation.Cancel();
+    store_.Withdraw(leaver->caller->cancellation);
+    ASSERT_TRUE(leaver->caller->settled);
+    leaver->caller = nullptr;
+    live.erase(leaver);
+  }
 }
 
 TEST_F(StoreTest, TheWaitingListIsBounded) {
