@@ -3,11 +3,6 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 include_directories(${PROJECT_SOURCE_DIR})
 
-find_package(hwy CONFIG REQUIRED)
-
-add_executable(limits EXCLUDE_FROM_ALL native/limits.cc)
-target_link_libraries(limits PRIVATE tensord_cpu Threads::Threads)
-
 add_executable(echo_server EXCLUDE_FROM_ALL native/echo_server.cc)
 target_link_libraries(echo_server PRIVATE gRPC::grpc++)
 
@@ -19,4 +14,4 @@ add_library(loopback_only MODULE native/loopback_only.cc)
 set_target_properties(loopback_only PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS LINKER:--as-needed)
 target_link_libraries(loopback_only PRIVATE ${CMAKE_DL_LIBS})
 
-add_custom_target(benchmarks DEPENDS limits echo_server wire_client loopback_only)
+add_custom_target(benchmarks DEPENDS echo_server wire_client loopback_only)

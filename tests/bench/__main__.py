@@ -1,11 +1,14 @@
 """The command line of `./dev bench`."""
 
 import argparse
+import dataclasses
 import re
 import signal
 import sys
+import time
+from pathlib import Path
 
-from . import cost, kernels, wire
+from . import cliffs, cost, kernels, wire
 from .peers import PEERS
 from .processes import ROOT, BenchError
 from .report import describe_machine, replace_generated
@@ -14,6 +17,7 @@ from .settings import Settings, progress
 PARTS = {
     "kernels": kernels.run_table,
     "sweep": kernels.run_sweep,
+    "cliffs": cliffs.run,
     "wire": wire.run,
     "cost": cost.run,
 }
@@ -35,7 +39,16 @@ def parse_arguments() -> argparse.Namespace:
     add("--quick", action="store_true", help="fewer and shorter rounds")
     add("--verbose", "-v", action="store_true", help="show the time of each idiom of each peer")
     add("--seed", type=int, default=0, help="for the random operands (default: 0)")
-    add("--write", action="store_true", help="put the results into docs/performance.md")
+    add(
+        "--seconds",
+        type=float,
+        default=Settings.seconds,
+        help="cliffs: start no case after this long (default: %(default)g)",
+    )
+    add(
+        "--journal", type=Path, metavar="FILE", help="cliffs: keep results here, and resume from it"
+    )
+    add("--write", action="store_true", help="rewrite docs/performance.md and its chart")
     arguments = parser.parse_intermixed_args()
 
     if arguments.write and (arguments.only or arguments.peers or arguments.quick):
@@ -56,21 +69,24 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    settings = Settings(
-        arguments.only, arguments.peers, arguments.quick, arguments.verbose, arguments.seed
-    )
+    fields = dataclasses.fields(Settings)
+    settings = Settings(**{field.name: getattr(arguments, field.name) for field in fields})
     machine = describe_machine()
     print(machine, flush=True)
     sections = []
     for name in arguments.parts or PARTS:
+        started = time.monotonic()
         section = PARTS[name](settings)
-        if not section.blocks:
+        progress(f"{name} took {time.monotonic() - started:.0f} s")
+        if not (section.blocks or section.faults):
             continue
         sections.append(section)
         print(f"\n## {name}\n\n{section}\n", flush=True)
         if arguments.write and not section.faults:
             page = replace_generated(PAGE.read_text(), "machine", machine)
             PAGE.write_text(replace_generated(page, name, str(section)))
+            for file, text in section.files.items():
+                PAGE.with_name(file).write_text(text)
             progress(f"wrote {name} to {PAGE.relative_to(ROOT)}")
     if not sections:
         raise BenchError(f"no row matches {arguments.only!r}")

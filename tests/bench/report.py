@@ -19,6 +19,8 @@ class Section:
 
     blocks: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
+    # Text that is written beside the page, by file name.
+    files: dict[str, str] = field(default_factory=dict)
 
     def __str__(self) -> str:
         return "\n\n".join(self.blocks + [f"**Fault:** {fault}" for fault in self.faults])

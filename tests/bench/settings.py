@@ -3,6 +3,7 @@
 import re
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,9 @@ class Settings:
     quick: bool = False
     verbose: bool = False
     seed: int = 0
+    # For the wide sweep.
+    seconds: float = 150
+    journal: Path | None = None
 
     def wants_row(self, title: str) -> bool:
         return re.search(self.only, title) is not None

@@ -1,11 +1,12 @@
 """The targets, and the arithmetic that says whether one is met."""
 
-from dataclasses import dataclass
-
 GEOMETRIC_MEAN = 3.0
 ROW = 2.0
 ROW_AT_THE_LIMIT = 0.95
 SWEEP = 1.0
+# A case is a cliff where it is this many times slower than its neighbours, or than a peer.
+CLIFF_OVER_NEIGHBOURS = 3.0
+CLIFF_OVER_PEER = 1.5
 
 SMALL_OP_OVER_FLOOR = {"C++": 1.15, "Python": 1.25}
 BULK_OVER_BEST_PEER = 2.0
@@ -19,21 +20,6 @@ INLINE_MEMORY_OVER_PAYLOAD = 2.0
 
 # Two medians of a round trip differ by this much, so a smaller remainder is noise.
 RESOLUTION_SECONDS = 10e-6
-
-
-@dataclass(frozen=True)
-class Limits:
-    bytes_per_second: float
-    written_bytes_per_second: float
-    flops_per_second: float
-
-    def seconds(self, size_bytes: float, written_bytes: float, flops: float) -> float:
-        """The least time that work with this much traffic and arithmetic can take."""
-        return max(
-            size_bytes / self.bytes_per_second,
-            written_bytes / self.written_bytes_per_second,
-            flops / self.flops_per_second,
-        )
 
 
 def net_seconds(measured: float, round_trip: float) -> float:

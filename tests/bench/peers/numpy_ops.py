@@ -115,7 +115,7 @@ def _broadcast(function, x, y, axes=None, in_place=False):
 
 
 @OPS
-def broadcast_copy(x, y, axes):
+def broadcast_copy(x, y, axes=None):
     y = _lined_up(x, y, axes)
     yield "broadcast_to.copy", lambda: np.broadcast_to(y, x.shape).copy()
 
@@ -123,12 +123,13 @@ def broadcast_copy(x, y, axes):
 @OPS
 def dynamic_partition(data, partitions, num_partitions):
     def radix_sort():
-        order = np.argsort(partitions.astype(np.uint8), kind="stable")
+        order = np.argsort(partitions.astype(np.min_scalar_type(num_partitions - 1)), kind="stable")
         ends = np.bincount(partitions, minlength=num_partitions).cumsum()
         return np.split(data.take(order, 0), ends[:-1])
 
     yield "argsort", radix_sort
-    yield "compress", lambda: [data.compress(partitions == p, 0) for p in range(num_partitions)]
+    if num_partitions <= 8:
+        yield "compress", lambda: [data.compress(partitions == p, 0) for p in range(num_partitions)]
 
 
 @OPS
@@ -273,8 +274,8 @@ def to_dense(x):
 
 
 @OPS
-def to_sparse(x, layout):
+def to_sparse(x, layout="coo"):
     if isinstance(x, Sparse):
         yield "tocsr", _csr(x)
     else:
-        yield "csr_array", lambda: scipy.sparse.csr_array(x).asformat(layout)
+        yield f"{layout}_array", lambda: getattr(scipy.sparse, f"{layout}_array")(x)

@@ -33,6 +33,10 @@ def _aligned(array: np.ndarray) -> np.ndarray:
     return copy
 
 
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
 class Runner:
     def __init__(self, peer: str):
         self._peer = importlib.import_module(f"{__package__}.{peer}_ops")
@@ -46,14 +50,13 @@ class Runner:
         trials = []
         if op not in self._peer.OPS:
             return trials
-        loaded = {name: self._load(value) for name, value in arguments.items()}
-        for idiom, call in self._peer.OPS[op](**loaded):
+        for idiom, call in self._idioms(op, arguments, trials):
             try:
                 start = time.perf_counter()
                 result = call()
                 seconds = time.perf_counter() - start
             except Exception as error:  # each library has its own types for a missing kernel
-                trials.append(Trial(idiom, unsupported=str(error).strip().partition("\n")[0]))
+                trials.append(Trial(idiom, unsupported=_first_line(error)))
                 continue
             tolerance = HISTC_TOLERANCE if op == "histc" else 0
             mismatch = difference(ours, self._unload(result), tolerance)
@@ -63,6 +66,14 @@ class Runner:
 
     def sample(self, idiom: str, seconds: float) -> list[float]:
         return sample(self._calls[idiom], seconds)
+
+    def _idioms(self, op: str, arguments: dict, trials: list[Trial]):
+        """Ends early, and says so in `trials`, if the peer cannot hold such operands."""
+        try:
+            loaded = {name: self._load(value) for name, value in arguments.items()}
+            yield from self._peer.OPS[op](**loaded)
+        except Exception as error:
+            trials.append(Trial("the operands", unsupported=_first_line(error)))
 
     def _load(self, value):
         match value:

@@ -62,7 +62,8 @@ def bincount(x, weights=None):
 
 @OPS
 def meshgrid(tensors, indexing="ij"):
-    yield "meshgrid", lambda: tf.meshgrid(*tensors, indexing=indexing)
+    if len(tensors) > 1:  # or nothing is copied
+        yield "meshgrid", lambda: tf.meshgrid(*tensors, indexing=indexing)
 
 
 @OPS
@@ -104,9 +105,10 @@ def _broadcast(function, x, y, axes=None, in_place=False):
 
 
 @OPS
-def broadcast_copy(x, y, axes):
+def broadcast_copy(x, y, axes=None):
     y = tf.reshape(y, spanning(x, axes)[1])
-    yield "broadcast_to", lambda: tf.broadcast_to(y, x.shape)
+    if y.shape != x.shape:  # or nothing is copied
+        yield "broadcast_to", lambda: tf.broadcast_to(y, x.shape)
 
 
 @OPS
@@ -219,6 +221,6 @@ def to_dense(x):
 
 
 @OPS
-def to_sparse(x, layout):
+def to_sparse(x, layout="coo"):
     if not isinstance(x, Sparse):
         yield "from_dense", lambda: tf.sparse.from_dense(x)

@@ -49,6 +49,10 @@ def _index_forms(x, index):
     return index.long(), index if x.ndim == 1 else None
 
 
+def _packed(view):
+    return view.clone(memory_format=torch.contiguous_format)
+
+
 def _lined_up(x, y, axes):
     order, shape = spanning(x, axes)
     return y.permute(order).reshape(shape)
@@ -72,7 +76,7 @@ def bincount(x, weights=None):
 
 @OPS
 def meshgrid(tensors, indexing="ij"):
-    yield "meshgrid", lambda: [x.contiguous() for x in torch.meshgrid(*tensors, indexing=indexing)]
+    yield "meshgrid", lambda: list(map(_packed, torch.meshgrid(*tensors, indexing=indexing)))
 
 
 def _update(elementwise, by_slices):
@@ -108,15 +112,17 @@ def _broadcast(function, x, y, axes=None, in_place=False):
 
 
 @OPS
-def broadcast_copy(x, y, axes):
+def broadcast_copy(x, y, axes=None):
     y = _lined_up(x, y, axes)
-    yield "expand.contiguous", lambda: y.expand_as(x).contiguous()
+    yield "expand.clone", lambda: _packed(y.expand_as(x))
 
 
 @OPS
 def dynamic_partition(data, partitions, num_partitions):
     def sort():
-        order = partitions.to(torch.uint8).argsort(stable=True)
+        order = partitions.to(torch.uint8 if num_partitions <= 256 else torch.int32).argsort(
+            stable=True
+        )
         sizes = partitions.bincount(minlength=num_partitions).tolist()
         return data.index_select(0, order).split(sizes)
 
@@ -215,6 +221,6 @@ def to_dense(x):
 
 
 @OPS
-def to_sparse(x, layout):
+def to_sparse(x, layout="coo"):
     source = _coo(x) if isinstance(x, Sparse) else x
     yield f"to_sparse_{layout}", getattr(source, f"to_sparse_{layout}")
