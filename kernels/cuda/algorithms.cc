@@ -27,11 +27,6 @@ bool NeedsWidePairs(int64_t count, int bits) { return bits > 32 || count >= int6
 
 #ifdef __CUDACC__
 
-absl::Status LibraryStatus(cudaError_t error) {
-  if (error == cudaSuccess) return absl::OkStatus();
-  return Error(Reason::kDeviceError, "a kernel could not start: ", cudaGetErrorString(error));
-}
-
 // Gives Thrust the one block that it asks for.
 struct LentBlock {
   using value_type = char;
@@ -58,7 +53,7 @@ absl::Status StartThrust(const Context& context, char* temporary, int64_t bytes,
 }
 
 absl::Status StartZero(const Context& context, void* data, int64_t bytes) {
-  return LibraryStatus(cudaMemsetAsync(data, 0, bytes, context.stream));
+  return LaunchStatus(cudaMemsetAsync(data, 0, bytes, context.stream));
 }
 
 // Thrust cannot be told how few bits the keys have, so this is the CUB sort beneath it. Returns
@@ -70,8 +65,8 @@ absl::StatusOr<bool> StartSort(const Context& context, Word* const (&keys)[2],
   cub::DoubleBuffer<Word> both_values(values[0], values[1]);
   size_t bytes = 0;
   const auto call = [&](void* storage) {
-    return LibraryStatus(cub::DeviceRadixSort::SortPairs(storage, bytes, both_keys, both_values,
-                                                         count, 0, bits, context.stream));
+    return LaunchStatus(cub::DeviceRadixSort::SortPairs(storage, bytes, both_keys, both_values,
+                                                        count, 0, bits, context.stream));
   };
   ABSL_RETURN_IF_ERROR(call(nullptr));
   if (static_cast<int64_t>(bytes) > SortTemporaryBytes(count)) {

@@ -70,10 +70,6 @@ class PairSorter {
   std::byte* temporary_ = nullptr;
 };
 
-// Integer `keys` in order, each with the position that it had. Takes a PairSorter's scratch.
-absl::StatusOr<Pairs> SortPositions(const Context& context, Scratch& scratch, const Dense& keys,
-                                    int bits);
-
 }  // namespace tensord::cuda
 
 #endif  // TENSORD_KERNELS_CUDA_ALGORITHMS_H_

@@ -20,10 +20,10 @@ struct Batch {
   // Every `step`th position from `first`. Those from `end` on repeat the last before it, so they
   // are safe to load.
   TENSORD_DEVICE Batch(int64_t first, int step, int64_t end) {
-    const auto left = static_cast<int>(Max(Min(end - first, kItems * step), 0));
+    const auto left = static_cast<int>(Max(Min(end - first, int64_t{kItems} * step), 0));
     size = (left + step - 1) / step;
     TENSORD_UNROLL
-    for (int i = 0; i < kItems; ++i) positions[i] = i < size ? first + i * step : end - 1;
+    for (int i = 0; i < kItems; ++i) positions[i] = i < size ? first + int64_t{i} * step : end - 1;
   }
 
   // A thread's share of a tile. Neighbouring threads get neighbouring positions.

@@ -25,19 +25,20 @@ struct Flags {
       of_thread[thread] = count;
     });
     block.Each([&](int thread) {
-      if (thread < kThreads / kTeam) of_team[thread] = Sum(of_thread + thread * kTeam, kTeam);
+      if (thread < kThreads / kTeam)
+        of_team[thread] = Sum(of_thread, thread * kTeam, (thread + 1) * kTeam);
     });
   }
 
   // After Count, for a thread up to and including kThreads.
   TENSORD_DEVICE int Before(int thread) const {
     const int team = thread / kTeam;
-    return Sum(of_team, team) + Sum(of_thread + team * kTeam, thread % kTeam);
+    return Sum(of_team, 0, team) + Sum(of_thread, team * kTeam, thread);
   }
 
-  static TENSORD_DEVICE int Sum(const int* counts, int size) {
+  static TENSORD_DEVICE int Sum(const int* counts, int begin, int end) {
     int sum = 0;
-    for (int i = 0; i < size; ++i) sum += counts[i];
+    for (int i = begin; i < end; ++i) sum += counts[i];
     return sum;
   }
 

@@ -5,6 +5,7 @@
 
 #include "kernels/cuda/algorithms.h"
 #include "kernels/cuda/moves.h"
+#include "kernels/cuda/sort_rows.h"
 #include "kernels/cuda/steps.h"
 #include "kernels/cuda/upload.h"
 

@@ -1,9 +1,10 @@
 // Packs columns into keys of only the bits that their limits need. Rows too wide for one key take
 // several stable passes, from their last columns to their first.
 
+#include "kernels/cuda/sort_rows.h"
+
 #include <vector>
 
-#include "kernels/cuda/algorithms.h"
 #include "kernels/cuda/batch.h"
 #include "kernels/cuda/steps.h"
 

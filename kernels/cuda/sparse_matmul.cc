@@ -3,6 +3,7 @@
 
 #include "kernels/cuda/moves.h"
 #include "kernels/cuda/run_sums.h"
+#include "kernels/cuda/sort_rows.h"
 #include "kernels/cuda/steps.h"
 
 namespace tensord::cuda {

@@ -2,8 +2,8 @@
 #define TENSORD_KERNELS_CUDA_SYSTEM_H_
 
 // How kernels are launched. Under nvcc they run on the GPU. Under a host compiler they run at once,
-// thread by thread, in an order that keeps changing, so that a race shows in the tests. Only this
-// file and algorithms.cc tell the two systems apart.
+// thread by thread, in an order that keeps changing, so that a race shows in the tests. A kernel is
+// the same text for both.
 
 #include <cstdint>
 #include <cstring>
@@ -123,8 +123,7 @@ inline unsigned GridOf(int64_t blocks) { return static_cast<unsigned>(Min(blocks
 
 // Nothing may follow a launch that failed: it would take dirty scratch for addresses. The error
 // stays for the back end to read.
-inline absl::Status LaunchStatus() {
-  const cudaError_t error = cudaPeekAtLastError();
+inline absl::Status LaunchStatus(cudaError_t error = cudaPeekAtLastError()) {
   if (error == cudaSuccess) return absl::OkStatus();
   return Error(Reason::kDeviceError, "a kernel could not start: ", cudaGetErrorString(error));
 }

@@ -192,6 +192,21 @@ TEST_F(DevicePaths, ScattersAndGathersThroughViews) {
   }
 }
 
+TEST_F(DevicePaths, ScattersIntoATableOfMoreThan32BitsOfCells) {
+  // All cells are one element, and only the last cell is written.
+  constexpr int64_t kCells = int64_t{1} << 40;
+  const Dense index = Listed({kCells - 1}).BroadcastTo({3000});
+  for (DType dtype : {kFloat32, kFloat64}) {
+    for (bool add : {false, true}) {
+      const Dense cell = Generate(dtype, {1}, [](int64_t) { return 5; });
+      const Dense src = Generate(dtype, {3000}, [](int64_t i) { return i; });
+      Machine().Run(
+          primitive::Scatter{src, 0, index, add, cell.BroadcastTo({kCells}), Listed({0, 0})});
+      EXPECT_EQ(Number::Load(dtype, cell.bytes()).z.real(), add ? 5 + 2999 * 1500 : 2999);
+    }
+  }
+}
+
 TEST_F(DevicePaths, RefusesABadIndexAmongMany) {
   const Dense x = Values(kFloat32, {100});
   const Dense src = Values(kFloat32, {30000});
