@@ -27,7 +27,8 @@ struct Ladder {
 constexpr RepeatLimits kProbeLimits = {.max_seconds = 0.01, .min_runs = 4, .max_runs = 200};
 
 bool IsShortage(const absl::Status& status) {
-  return HasReason(status, Reason::kTooLarge) || HasReason(status, Reason::kMemoryFull);
+  return HasReason(status, Reason::kTooLarge) || HasReason(status, Reason::kMemoryFull) ||
+         HasReason(status, Reason::kBusy);
 }
 
 Task<absl::StatusOr<Measurement>> Probe(Call& call, Device& device, const Op& op, DType dtype,

@@ -30,7 +30,7 @@ bool IsWorthRetrying(std::chrono::nanoseconds age, const Interference& just_now)
 class CeilingCache {
  public:
   // For work that moves `bytes` and computes in `fma_dtype`. It measures what it does not know yet,
-  // and gives nothing if there is no memory for that.
+  // and gives nothing if the server has no room for that.
   Task<absl::StatusOr<std::optional<Ceilings>>> Get(Call& call, Device& device, int64_t bytes,
                                                     DType fma_dtype, const Interference& just_now);
 
