@@ -13,6 +13,8 @@ namespace {
 
 constexpr size_t kColors = 8;
 constexpr double kMostTicks = 8;
+// The width of a character of a label, whose font is monospaced.
+constexpr double kLabelAdvance = 6.4;
 // In the order of Stroke.
 constexpr std::array kStrokeClasses = {"dots", "solid", "dashed", "ceiling"};
 
@@ -134,7 +136,7 @@ class Painter {
   // In the first free place around the point, or nowhere.
   void PaintLabel(const Point& point) {
     if (point.label.empty()) return;
-    const double width = 6.2 * Width(point.label);
+    const double width = kLabelAdvance * Width(point.label);
     const double x = x_.At(point.x);
     const double y = y_.At(point.y);
     const std::array<std::array<double, 2>, 8> corners = {{{-width / 2, -19},

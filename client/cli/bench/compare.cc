@@ -8,6 +8,8 @@ namespace {
 
 // So that a run in which everything varied cannot excuse any loss at all.
 constexpr double kMostSpread = 0.5;
+// Where the system puts the threads of both ends holds for a whole run, so its spread misses that.
+constexpr double kLeastLoadSpread = 0.1;
 // The most that other work may explain, as a factor.
 constexpr double kMostExplained = 10;
 constexpr double kExplainedByCalls = 4;
@@ -61,6 +63,16 @@ Figure DeviceTime(const BenchmarkResult& device) {
           device.interference};
 }
 
+Figure MedianLatency(const LoadResult& load) {
+  return {load.latency.p50_nanos, std::max(load.latency_spread, kLeastLoadSpread),
+          load.interference};
+}
+
+Figure Throughput(const LoadResult& load) {
+  return {load.requests_per_second, std::max(load.throughput_spread, kLeastLoadSpread),
+          load.interference};
+}
+
 double ErrorShare(const LoadResult& load) {
   return load.error_count() / std::max<double>(load.error_count() + load.answered, 1);
 }
@@ -92,13 +104,10 @@ class Judge {
  private:
   void CompareLoad(int64_t case_index, int64_t index, const LoadResult& old,
                    const LoadResult& now) {
-    Add({case_index, index, "p50"}, {old.latency.p50_nanos, old.latency_spread, old.interference},
-        {now.latency.p50_nanos, now.latency_spread, now.interference});
+    Add({case_index, index, "p50"}, MedianLatency(old), MedianLatency(now));
     // With one request at a time, or a fixed rate, throughput says nothing new.
     if (now.level.concurrency > 1) {
-      Add({case_index, index, "throughput"},
-          {old.requests_per_second, old.throughput_spread, old.interference},
-          {now.requests_per_second, now.throughput_spread, now.interference});
+      Add({case_index, index, "throughput"}, Throughput(old), Throughput(now));
     }
     const double before = ErrorShare(old);
     const double after = ErrorShare(now);

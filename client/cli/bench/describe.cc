@@ -58,7 +58,12 @@ std::string DescribeOperands(const BenchmarkResult& device) {
 }
 
 std::string DescribeParameters(const BenchmarkResult& device) {
-  return absl::StrJoin(device.parameters, " ", absl::PairFormatter("="));
+  std::string text;
+  for (const auto& [name, value] : device.parameters) {
+    const bool is_unset = value == "false" || value == R"("")";
+    if (!is_unset) absl::StrAppend(&text, text.empty() ? "" : " ", name, "=", value);
+  }
+  return text;
 }
 
 std::string DescribeLevel(const LoadLevel& level) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -94,11 +95,18 @@ std::string Bar(const Split& split) {
 std::string WhereTheTimeGoes(const Report& report) {
   std::string rows;
   bool has_backlog = false;
+  std::set<std::string> levels;
+  const auto name_of = [](const LoadLevel& level) {
+    return level.operands + ", " + DescribeLevel(level);
+  };
+  for (const Case& result : report.cases) {
+    for (const LoadResult& load : result.loads) levels.insert(name_of(load.level));
+  }
   for (const Case& result : report.cases) {
     for (const LoadResult& load : result.loads) {
       std::string name = DescribeCase(result);
       if (report.hosts.size() > 1) name += " at " + DescribeHost(report.hosts[result.host]);
-      const std::string level = ", " + load.level.operands + ", " + DescribeLevel(load.level);
+      const std::string level = levels.size() > 1 ? ", " + name_of(load.level) : "";
       absl::StrAppend(
           &rows, Element("div", "", HtmlText(name) + TextElement("span", "muted", level)),
           Bar(load.split), TextElement("div", "number", FormatNanos(load.split.total())), "\n");
@@ -114,8 +122,9 @@ std::string WhereTheTimeGoes(const Report& report) {
   }
   return Section(
       "Where the time goes",
-      "The mean round trip. Wire is all that the server did not account for: the network, "
-      "gRPC, and encoding at both ends.",
+      absl::StrCat("The mean round trip", levels.size() > 1 ? "" : " (" + *levels.begin() + ")",
+                   ". Wire is all that the server did not account for: the network, gRPC, and "
+                   "encoding at both ends."),
       Element("div", "card", Element("ul", "legend", legend) + Element("div", "bars", rows)));
 }
 
@@ -123,8 +132,10 @@ std::string WhereTheTimeGoes(const Report& report) {
 std::string Charts(std::string_view title, std::string_view lead, std::string_view absent,
                    std::vector<Chart> charts) {
   std::string figures;
+  std::erase_if(charts, [](const Chart& chart) { return Draw(chart).empty(); });
+  if (charts.empty()) return Section(title, absent, "");
+  charts[0].wide |= charts.size() == 1;
   for (Chart& chart : charts) figures += Draw(std::move(chart));
-  if (figures.empty()) return Section(title, absent, "");
   return Section(title, lead, Element("div", "grid", figures));
 }
 
@@ -157,9 +168,12 @@ std::string TitleOf(const Report& report) {
 std::string ToHtml(const Report& report) {
   const std::string title = TitleOf(report);
   std::string body = Header(report, title) + WhereTheTimeGoes(report);
-  body += Charts("Latency against throughput",
-                 "Lower and further right is better. A curve that turns upwards has met the limit.",
-                 "This run sent no load.", LatencyCharts(report));
+  body += Charts(
+      "Latency against throughput",
+      SweepsLoad(report)
+          ? "Lower and further right is better. A curve that turns upwards has met the limit."
+          : "Each point is one load. Run with --concurrency 1:16, or several rates, to get curves.",
+      "This run sent no load.", LatencyCharts(report));
   body +=
       Charts("Size sweeps",
              "Where the round trip lies far above the device's time, the wire "

@@ -19,7 +19,7 @@ constexpr size_t kFewPoints = 12;
 
 std::string CountTick(double value) {
   if (value >= 1e6) return absl::StrCat(value / 1e6, "M");
-  return value >= 1e4 ? absl::StrCat(value / 1e3, "k") : absl::StrCat(value);
+  return value >= 1e3 ? absl::StrCat(value / 1e3, "k") : absl::StrCat(value);
 }
 
 std::string TimeTick(double nanos) {
@@ -91,7 +91,7 @@ std::string LabelOf(const Report& report, const Case& result) {
   return label;
 }
 
-bool SweepsLoad(const Case& result) {
+bool HasSeveralLevels(const Case& result) {
   return std::ranges::any_of(result.loads, [&](const LoadResult& load) {
     return &load != result.loads.data() && load.level.operands == result.loads[0].level.operands;
   });
@@ -167,8 +167,12 @@ void AddRooflines(const Report& report, int64_t host, std::vector<Chart>& charts
 
 }  // namespace
 
+bool SweepsLoad(const Report& report) {
+  return std::ranges::any_of(report.cases, HasSeveralLevels);
+}
+
 std::vector<Chart> LatencyCharts(const Report& report) {
-  const bool sweeps = std::ranges::any_of(report.cases, SweepsLoad);
+  const bool sweeps = SweepsLoad(report);
   const Axis throughput = {"requests per second", sweeps ? Scale::kLinear : Scale::kDecimal,
                            CountTick};
   std::vector<Chart> charts;
@@ -185,7 +189,7 @@ std::vector<Chart> LatencyCharts(const Report& report) {
                      TipOf(result, load)};
       if (!sweeps) {
         palette.Line(chart, family, "", Stroke::kDots).push_back(point);
-        chart.wide = report.cases.size() > kFewPoints;
+
         continue;
       }
       point.label =
@@ -193,7 +197,6 @@ std::vector<Chart> LatencyCharts(const Report& report) {
       palette.Line(chart, family, "p50", Stroke::kSolid).push_back(point);
       palette.Line(chart, family, "p99", Stroke::kDashed)
           .push_back({point.x, load.latency.p99_nanos, "", point.tip});
-      chart.wide = report.cases.size() == report.hosts.size();
     }
   }
   return charts;
@@ -230,9 +233,10 @@ std::vector<Chart> SizeCharts(const Report& report) {
     }
 
     const bool in_flops = arithmetic.contains(result.op);
-    Chart& speed = ChartNamed(charts, {result.op + ": speed",
-                                       elements,
-                                       {in_flops ? "GFLOP/s" : "GB/s", Scale::kLinear, CountTick}});
+    Chart& speed =
+        ChartNamed(charts, {result.op + ": speed",
+                            elements,
+                            {in_flops ? "GFLOP/s" : "GB/s", Scale::kDecimal, CountTick}});
     palette.Line(speed, family, "on the device", Stroke::kSolid)
         .push_back({size, in_flops ? device.gigaflops_per_second : device.gigabytes_per_second, "",
                     TipOf(result)});

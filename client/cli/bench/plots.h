@@ -10,7 +10,9 @@
 
 namespace tensord::cli::bench {
 
-// One for each case that ran at several loads; or else one in which each case is a point.
+bool SweepsLoad(const Report& report);
+
+// Of a sweep of loads, one for each case; or else one in which each case is a point.
 std::vector<Chart> LatencyCharts(const Report& report);
 
 // Time, and speed, for each op that ran at several sizes.

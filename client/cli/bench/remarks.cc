@@ -26,27 +26,19 @@ std::string LargestPart(const Split& split) {
 
 // For a run of one case, whose reader wants one answer.
 void AddFindings(const Case& result, Lines& lines) {
-  std::vector<std::string> parts;
-  for (const std::string kind : {"resident", "inline"}) {
-    const LoadResult* first = nullptr;
+  for (const std::string_view kind : {"resident", "inline"}) {
     const LoadResult* busiest = nullptr;
+    int count = 0;
     for (const LoadResult& load : result.loads) {
       if (load.level.operands != kind) continue;
-      if (first == nullptr) first = busiest = &load;
-      if (load.requests_per_second > busiest->requests_per_second) busiest = &load;
+      if (count++ == 0 || load.requests_per_second > busiest->requests_per_second) busiest = &load;
     }
-    if (first == nullptr) continue;
-    if (result.loads.size() <= 2 && first == busiest && first->level.concurrency == 1) {
-      parts.push_back(absl::StrCat(LargestPart(first->split), " with ", kind, " operands"));
-      continue;
-    }
-    lines.push_back(absl::StrCat("With ", kind, " operands, the highest throughput was ",
-                                 FormatFigure(busiest->requests_per_second), "/s, at ",
-                                 DescribeLevel(busiest->level), ", where a round trip is ",
-                                 LargestPart(busiest->split), "."));
-  }
-  if (!parts.empty()) {
-    lines.push_back(absl::StrCat("A lone round trip is ", absl::StrJoin(parts, ", and "), "."));
+    if (count == 0) continue;
+    const std::string peak =
+        absl::StrCat("throughput peaks at ", FormatFigure(busiest->requests_per_second), "/s, at ",
+                     DescribeLevel(busiest->level), ", where ");
+    lines.push_back(absl::StrCat("With ", kind, " operands, ", count > 1 ? peak : "",
+                                 "a round trip is ", LargestPart(busiest->split), "."));
   }
 }
 
