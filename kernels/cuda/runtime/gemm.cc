@@ -98,7 +98,7 @@ class Product {
   // A contiguous copy in the dtype of the factors, if this one was given room for it.
   absl::StatusOr<Dense> Pack(const Dense& factor, const std::shared_ptr<Buffer>& room) const {
     if (room->size() == 0) return factor;
-    const Dense packed(room, factors_, factor.shape());
+    Dense packed(room, factors_, factor.shape());
     ABSL_RETURN_IF_ERROR(factor.dtype() == factors_
                              ? RunPortable(context_, primitive::Copy{factor, packed})
                              : RunMap(context_, {factor},

@@ -68,7 +68,8 @@ void Gpu::EnterToRelease() const {
 absl::Status Gpu::Diagnose(absl::Status failure) {
   const cudaError_t probed = probe_ == nullptr ? cudaSuccess : cudaStreamQuery(probe_.get());
   cudaGetLastError();
-  return probed == cudaSuccess || probed == cudaErrorNotReady ? failure : Lose(probed);
+  if (probed == cudaSuccess || probed == cudaErrorNotReady) return failure;
+  return Lose(probed);
 }
 
 absl::StatusOr<OwnedStream> Gpu::NewStream() {

@@ -57,7 +57,7 @@ absl::StatusOr<std::byte*> GpuMemory::Allocate(int64_t bytes) {
     ABSL_ASSIGN_OR_RETURN(block, AllocateFresh(bytes));
   }
   if (!options_.poison) return block;
-  const absl::Status poisoned = Poison(block, bytes);
+  absl::Status poisoned = Poison(block, bytes);
   if (poisoned.ok()) return block;
   Free(block, bytes);
   return poisoned;
