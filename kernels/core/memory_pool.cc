@@ -51,6 +51,11 @@ void FreeToSystem(std::byte* data, int64_t capacity) {
   }
 }
 
+// Without reuse a device is asked for no padding, so that a sanitizer sees the slightest overrun.
+int64_t DeviceBytes(const MemoryPool& pool, const Buffer& buffer) {
+  return pool.options().reuse ? pool.Footprint(buffer.size()) : std::max<int64_t>(buffer.size(), 1);
+}
+
 }  // namespace
 
 Buffer::~Buffer() {
@@ -181,7 +186,7 @@ bool MemoryPool::IsKept(int64_t capacity) const {
 
 absl::Status MemoryPool::AllocateFresh(Buffer& buffer) {
   if (device_ != nullptr) {
-    ABSL_ASSIGN_OR_RETURN(buffer.data_, device_->Allocate(buffer.capacity_));
+    ABSL_ASSIGN_OR_RETURN(buffer.data_, device_->Allocate(DeviceBytes(*this, buffer)));
     return absl::OkStatus();
   }
   buffer.data_ = AllocateFromSystem(buffer.capacity_);
@@ -200,7 +205,8 @@ void MemoryPool::Release(Buffer& buffer) {
   buffer.pool_ = nullptr;
   const bool keep = data != nullptr && IsKept(capacity);
   if (data != nullptr && !keep) {
-    device_ != nullptr ? device_->Free(data, capacity) : FreeToSystem(data, capacity);
+    device_ != nullptr ? device_->Free(data, DeviceBytes(*this, buffer))
+                       : FreeToSystem(data, capacity);
   }
   {
     const std::scoped_lock lock(mutex_);
