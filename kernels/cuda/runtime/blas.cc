@@ -35,8 +35,7 @@ cudaDataType TypeOf(const Dense& matrices) {
 // In the default math mode, CUBLAS_COMPUTE_32F uses tensor cores for 16-bit factors alone.
 cublasComputeType_t ComputeTypeOf(DType factors, bool allow_tf32) {
   if (RealType(factors) == DType::kFloat64) return CUBLAS_COMPUTE_64F;
-  return allow_tf32 && factors == DType::kFloat32 ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                                  : CUBLAS_COMPUTE_32F;
+  return allow_tf32 && !IsHalf(factors) ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
 }
 
 // The stride of a lone row means nothing, and need not fit an int.

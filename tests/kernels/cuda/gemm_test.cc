@@ -121,7 +121,7 @@ TEST_F(CudaGemm, StopsAtThePieceAfterACancel) {
   EXPECT_EQ(pieces, 10 + 512);
 }
 
-TEST_F(CudaGemm, UsesTf32OnlyForAFloat32CallThatAllowsIt) {
+TEST_F(CudaGemm, UsesTf32OnlyInSinglePrecisionForACallThatAllowsIt) {
   const auto gpu = OpenGpu();
   const auto product = [&](DType dtype, bool allow_tf32) {
     // 4097 needs 12 bits after the leading one, and TF32 has 10.
@@ -132,10 +132,11 @@ TEST_F(CudaGemm, UsesTf32OnlyForAFloat32CallThatAllowsIt) {
         .values[0]
         .z.real();
   };
-  EXPECT_EQ(product(kFloat32, false), 4097);
-  EXPECT_EQ(product(kFloat32, true), 4096);
-  EXPECT_EQ(product(kFloat32, false), 4097);
-  for (DType dtype : {kFloat64, kComplex64, kInt32}) EXPECT_EQ(product(dtype, true), 4097);
+  for (DType dtype : {kFloat32, kComplex64}) {
+    EXPECT_EQ(product(dtype, true), 4096);
+    EXPECT_EQ(product(dtype, false), 4097);
+  }
+  for (DType dtype : {kFloat64, kComplex128, kInt32}) EXPECT_EQ(product(dtype, true), 4097);
 }
 
 }  // namespace

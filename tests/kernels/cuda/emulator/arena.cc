@@ -77,15 +77,15 @@ int64_t Arena::Free(const void* block) {
 }
 
 bool Arena::Holds(const void* data, int64_t bytes) const {
+#ifdef __SANITIZE_ADDRESS__
+  // Scratch then comes from the host's heap, which ASan checks.
+  if (OffsetOf(data) < 0 || OffsetOf(data) >= span_) return true;
+#endif
   const std::scoped_lock lock(mutex_);
   const auto next = blocks_.upper_bound(OffsetOf(data));
   if (next == blocks_.begin()) return false;
   const auto& [start, block] = *std::prev(next);
   return block.ready && OffsetOf(data) + bytes <= start + block.bytes;
-}
-
-bool Arena::Contains(const void* data) const {
-  return OffsetOf(data) >= 0 && OffsetOf(data) < span_;
 }
 
 void Arena::Access(absl::FunctionRef<void()> use) const {

@@ -27,7 +27,6 @@ class Arena {
 
   // Whether the range lies within one block that is ready.
   bool Holds(const void* data, int64_t bytes) const;
-  bool Contains(const void* data) const;
   void Access(absl::FunctionRef<void()> use) const;
 
   int64_t capacity() const { return capacity_; }

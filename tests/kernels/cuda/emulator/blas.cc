@@ -48,20 +48,19 @@ void RequireValid(const Device& device, const Matrices& x, int64_t count) {
   UpdateCensus([&](Census& census) {
     census.largest_leading_dimension = std::max(census.largest_leading_dimension, x.leading);
   });
-#ifdef __SANITIZE_ADDRESS__
-  // Scratch blocks then come from the host's heap.
-  if (!device.memory.Contains(x.data)) return;
-#endif
   const int64_t elements = (count - 1) * x.stride + (x.columns - 1) * x.leading + x.rows;
   Require(device.memory.Holds(x.data, elements * sizeof(T)),
           "a matrix is not within one block of the device");
 }
 
+float ToTf32(float x) { return std::bit_cast<float>(std::bit_cast<uint32_t>(x) & ~0x1FFFU); }
+std::complex<float> ToTf32(std::complex<float> z) { return {ToTf32(z.real()), ToTf32(z.imag())}; }
+
 template <typename Sum, typename Factor>
 Sum Load(const Matrices& x, int64_t offset, bool tf32) {
   const auto value = static_cast<Sum>(static_cast<const Factor*>(x.data)[offset]);
-  if constexpr (std::is_same_v<Factor, float>) {
-    if (tf32) return std::bit_cast<float>(std::bit_cast<uint32_t>(value) & ~0x1FFFU);
+  if constexpr (std::is_same_v<Factor, float> || std::is_same_v<Factor, std::complex<float>>) {
+    if (tf32) return ToTf32(value);
   }
   return value;
 }
@@ -123,7 +122,8 @@ cublasStatus_t Dispatch(cublasHandle_t handle, const Gemm& p) {
     return Start<float, float>(handle, p);
   }
   if (is(CUDA_R_64F, CUDA_R_64F, CUBLAS_COMPUTE_64F)) return Start<double, double>(handle, p);
-  if (is(CUDA_C_32F, CUDA_C_32F, CUBLAS_COMPUTE_32F)) {
+  if (is(CUDA_C_32F, CUDA_C_32F, CUBLAS_COMPUTE_32F) ||
+      is(CUDA_C_32F, CUDA_C_32F, CUBLAS_COMPUTE_32F_FAST_TF32)) {
     return Start<complex<float>, complex<float>>(handle, p);
   }
   if (is(CUDA_C_64F, CUDA_C_64F, CUBLAS_COMPUTE_64F)) {
