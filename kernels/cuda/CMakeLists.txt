@@ -26,7 +26,9 @@ endfunction()
 
 tensord_cuda_plugin(tensord_cuda EXCLUDE_FROM_ALL)
 target_link_libraries(tensord_cuda PRIVATE CUDA::cudart_static CUDA::cublas)
-set_target_properties(tensord_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# Otherwise CMake pads the search path with an empty entry, which means the current folder.
+set_target_properties(tensord_cuda PROPERTIES
+  BUILD_WITH_INSTALL_RPATH ON LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS tensord_cuda LIBRARY DESTINATION lib/tensord OPTIONAL)
 
 add_subdirectory(nvrtc EXCLUDE_FROM_ALL)
