@@ -10,6 +10,8 @@ namespace {
 constexpr double kMostSpread = 0.5;
 // Where the system puts the threads of both ends holds for a whole run, so its spread misses that.
 constexpr double kLeastLoadSpread = 0.1;
+// Runs of a few microseconds differ by this much with the state of the processor.
+constexpr double kNegligibleNanos = 2000;
 // The most that other work may explain, as a factor.
 constexpr double kMostExplained = 10;
 constexpr double kExplainedByCalls = 4;
@@ -128,6 +130,7 @@ class Judge {
     change.after = now.value;
     change.noise = threshold_ + std::clamp(old.spread, 0.0, kMostSpread) +
                    std::clamp(now.spread, 0.0, kMostSpread);
+    if (change.figure == "time") change.noise += kNegligibleNanos / std::min(old.value, now.value);
     const double slowdown =
         change.figure == "throughput" ? old.value / now.value : now.value / old.value;
     const double limit = 1 + change.noise;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/bench/text.h"
 
@@ -68,7 +69,7 @@ std::string DescribeParameters(const BenchmarkResult& device) {
 
 std::string DescribeLevel(const LoadLevel& level) {
   if (level.rate == 0) return absl::StrCat("concurrency ", level.concurrency);
-  return absl::StrCat(level.poisson ? "poisson " : "rate ", level.rate, "/s");
+  return absl::StrFormat("%s %.9g/s", level.poisson ? "poisson" : "rate", level.rate);
 }
 
 std::string DescribeErrors(const LoadResult& load) {

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <optional>
 #include <random>
+#include <utility>
 #include <vector>
 
 namespace tensord::cli::bench {
@@ -41,6 +42,14 @@ class Schedule {
   // When the request after the last would be due; an estimate while random gaps remain.
   double end() const { return due_ + left_ * gap_; }
   double gap() const { return gap_; }
+
+  // When the first request that counts is due.
+  double start() const { return due_ + warmups_ * gap_; }
+
+  void SkipWarmups() {
+    due_ = start();
+    left_ -= std::exchange(warmups_, 0);
+  }
 
   void Advance() {
     due_ += poisson_ ? gap_ * std::exponential_distribution<>()(random_) : gap_;
@@ -82,7 +91,7 @@ class Driver {
   // These need the mutex.
   void SendWhatIsReady(Lock& lock);
   void SendOne(double now, Lock& lock);
-  void GiveUpIfLate(double now);
+  void PaceOpenLoop(double now);
   void PaceClosedLoop(double now);
 
   void OnEnd(int64_t slot, Moments moments, bool measured, const Outcome& outcome);
@@ -114,7 +123,7 @@ void Driver::SendWhatIsReady(Lock& lock) {
   while (!winding_down_) {
     const double now = Now();
     winding_down_ = plan_.stop.stop_requested();
-    if (schedule_) GiveUpIfLate(now);
+    if (schedule_) PaceOpenLoop(now);
     if (winding_down_ || free_slots_.empty() || (schedule_ && schedule_->due() > now)) break;
     SendOne(now, lock);
   }
@@ -128,7 +137,7 @@ void Driver::SendOne(double now, Lock& lock) {
     moments.due_nanos = schedule_->due();
     moments.allowed_nanos = std::max(moments.due_nanos, unblocked_at_);
     measured = schedule_->warmups_left() == 0;
-    if (measured && !start_) start_ = moments.due_nanos;
+
     schedule_->Advance();
     winding_down_ = schedule_->left() == 0;
   }
@@ -140,12 +149,15 @@ void Driver::SendOne(double now, Lock& lock) {
   lock.lock();
 }
 
-void Driver::GiveUpIfLate(double now) {
+void Driver::PaceOpenLoop(double now) {
+  // A backlog from the warm-up must not use up the measurement's time.
+  if (!start_ && now >= schedule_->start()) {
+    schedule_->SkipWarmups();
+    start_ = schedule_->due();
+  }
   const double last_due = schedule_->end() - schedule_->gap();
   if (now < last_due + kCatchUpNanos) return;
-  const double first_due = schedule_->due() + schedule_->warmups_left() * schedule_->gap();
-  if (!start_) start_ = first_due;
-  tally_.AddUnsent(schedule_->left() - schedule_->warmups_left(), now - first_due, now - last_due);
+  tally_.AddUnsent(schedule_->left(), now - schedule_->due(), now - last_due);
   winding_down_ = true;
 }
 
@@ -166,10 +178,13 @@ void Driver::OnEnd(int64_t slot, Moments moments, bool measured, const Outcome& 
   const double now = Now();
   Lock lock(mutex_);
   ++ended_;
+  if (schedule_ && !winding_down_) PaceOpenLoop(now);
   if (measured && start_) {
     tally_.Add({moments.due_nanos - *start_, moments.allowed_nanos - *start_,
                 moments.sent_nanos - *start_, now - *start_},
                outcome, /*paced=*/schedule_ || !winding_down_);
+  } else if (start_ && outcome.error.empty()) {
+    tally_.AddWarmupAnswer(now - *start_);
   }
   if (!schedule_) PaceClosedLoop(now);
   if (free_slots_.empty()) unblocked_at_ = now;

@@ -1,6 +1,7 @@
 #include "client/cli/bench/remarks.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -33,7 +34,7 @@ void AddFindings(const Case& result, Lines& lines) {
       if (load.level.operands != kind) continue;
       if (count++ == 0 || load.requests_per_second > busiest->requests_per_second) busiest = &load;
     }
-    if (count == 0) continue;
+    if (count == 0 || busiest->answered == 0) continue;
     const std::string peak =
         absl::StrCat("throughput peaks at ", FormatFigure(busiest->requests_per_second), "/s, at ",
                      DescribeLevel(busiest->level), ", where ");
@@ -86,13 +87,18 @@ void ExplainMarks(const Report& report, Lines& lines) {
 }
 
 void AddProblems(const Report& report, Lines& lines) {
+  // A lost server fails all its remaining cases alike.
+  std::map<std::pair<int64_t, std::string>, int> failures;
+  for (const Case& result : report.cases) ++failures[{result.host, result.error}];
   for (const Case& result : report.cases) {
     const std::string where =
         report.hosts.size() > 1 ? " at " + DescribeHost(report.hosts[result.host]) : "";
     if (!result.note.empty()) lines.push_back(DescribeCase(result) + where + ": " + result.note);
-    if (!result.error.empty()) {
-      lines.push_back(DescribeCase(result) + where + " failed: " + result.error);
-    }
+    const int count = std::exchange(failures[{result.host, result.error}], 0);
+    if (result.error.empty() || count == 0) continue;
+    lines.push_back(absl::StrCat(DescribeCase(result),
+                                 count > 1 ? absl::StrCat(" and ", count - 1, " more") : "", where,
+                                 " failed: ", result.error));
   }
 }
 

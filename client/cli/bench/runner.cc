@@ -41,13 +41,32 @@ int64_t OutstandingLimit(double bytes_per_request, double nanos_per_request, con
   return std::clamp(std::min(memory / bytes_per_request, in_time), 1.0, kUsualOutstanding);
 }
 
-absl::Status CheckFitsHere(double bytes, std::string_view what) {
+std::string Bytes(double bytes) {
+  return FormatBytes(static_cast<int64_t>(std::min(bytes, 0x1p62)));
+}
+
+absl::Status CheckFitsHere(double bytes) {
   const double memory = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
   if (bytes <= memory / 2) return absl::OkStatus();
-  return Error(Reason::kTooLarge, what, " would hold ",
-               FormatBytes(static_cast<int64_t>(std::min(bytes, 0x1p62))),
-               " inline, over half of this machine's memory; send fewer at once, or use smaller or "
+  return Error(Reason::kTooLarge, "the requests would hold ", Bytes(bytes),
+               ", over half of this machine's memory; send fewer at once, or use smaller or "
                "resident operands");
+}
+
+// Each outstanding request keeps its results until the next one replaces them.
+absl::Status CheckFitsThere(const BenchmarkResult& device, double result_bytes, int64_t outstanding,
+                            const Host& host) {
+  double bytes = result_bytes * (outstanding + 1);
+  for (const auto& operand : device.operands) bytes += operand.size_bytes;
+  if (host.memory_limit_bytes == 0 || bytes <= host.memory_limit_bytes) return absl::OkStatus();
+  return Error(Reason::kTooLarge, "the operands and ", outstanding + 1, " sets of results need ",
+               Bytes(bytes), ", over the limit of ", FormatBytes(host.memory_limit_bytes),
+               "; send fewer at once, or use smaller operands or --device-only");
+}
+
+// The user knows nothing of these RPCs.
+std::string_view CauseOf(const absl::Status& status) {
+  return absl::StripPrefix(absl::StripPrefix(status.message(), "Benchmark: "), "MakeOperands: ");
 }
 
 template <typename T>
@@ -91,7 +110,7 @@ absl::Status Runner::AddServer(const Connection& connection, const std::string& 
     return absl::UnimplementedError("this tensord has no benchmark service; upgrade it");
   }
   if (!probe.ok()) {
-    return {probe.status().code(), absl::StripPrefix(probe.status().message(), "Flip: ")};
+    return {probe.status().code(), CauseOf(probe.status())};
   }
   ABSL_ASSIGN_OR_RETURN(const ServerInfo info, connection.Info(options));
   Host host = {connection.address(), probe->platform};
@@ -157,14 +176,16 @@ absl::Status Runner::AddLoad(Workload& workload, const LoadLevel& level, const s
                              Case& result) {
   const std::string doing = absl::StrCat(heading, ": ", level.operands, ", ", DescribeLevel(level));
   show_(doing);
+  const Server& server = servers_[result.host];
   const double nanos = result.device->timing.median_nanos;
   const double bytes = BytesPerRequest(*result.device, level);
-  const int64_t outstanding = level.rate == 0 ? level.concurrency
-                                              : settings_.max_outstanding.value_or(OutstandingLimit(
-                                                    bytes, nanos, servers_[result.host].host));
+  const int64_t outstanding =
+      level.rate == 0
+          ? level.concurrency
+          : settings_.max_outstanding.value_or(OutstandingLimit(bytes, nanos, server.host));
   if (level.operands == "inline") {
     const bool was_asked = !settings_.operands.empty();
-    absl::Status ready = CheckFitsHere(bytes * outstanding, DescribeLevel(level));
+    absl::Status ready = CheckFitsHere(bytes * outstanding);
     if (ready.ok()) {
       ready = workload.PrepareInline(was_asked ? absl::InfiniteDuration() : absl::Seconds(1));
     }
@@ -175,6 +196,8 @@ absl::Status Runner::AddLoad(Workload& workload, const LoadLevel& level, const s
       return absl::OkStatus();
     }
     ABSL_RETURN_IF_ERROR(ready);
+  } else {
+    ABSL_RETURN_IF_ERROR(CheckFitsThere(*result.device, bytes, outstanding, server.host));
   }
   const bool may_extend = !settings_.seconds && !settings_.ops.empty();
   const LoadPlan plan = {
@@ -193,7 +216,9 @@ absl::Status Runner::AddLoad(Workload& workload, const LoadLevel& level, const s
   ABSL_ASSIGN_OR_RETURN(LoadResult load, workload.Load(plan, timeout));
   if (options_.stop.stop_requested()) return CallCancelled();
   result.loads.push_back(std::move(load));
-  return absl::OkStatus();
+  if (!result.loads.back().errors.contains("UNAVAILABLE")) return absl::OkStatus();
+  // A server that has come back is a finding, and one that has not is a failure.
+  return server.connection.Info({.timeout = kConnectTimeout, .stop = options_.stop}).status();
 }
 
 absl::Status Runner::TryToMeasure(Case& result, const std::string& heading) {
@@ -238,11 +263,11 @@ absl::Status Runner::Measure(Case& result, const std::string& heading) {
   if (absl::IsUnavailable(status) && ReasonOf(status).empty()) server.lost = status;
   const bool is_missing = HasReason(status, Reason::kUnsupportedDtype);
   if (settings_.ops.empty() && is_missing) {
-    result.note = absl::StrCat("Left out: ", status.message());
+    result.note = absl::StrCat("Left out: ", CauseOf(status));
     return absl::OkStatus();
   }
-  result.error = status.message();
-  return servers_.size() > 1 ? WithContext(DescribeHost(server.host), status) : status;
+  result.error = CauseOf(status);
+  return {status.code(), absl::StrCat(DescribeCase(result), where, ": ", result.error)};
 }
 
 absl::Status Runner::Run(const std::vector<const OpSchema*>& ops, Report& report) {

@@ -17,6 +17,7 @@ namespace {
 
 constexpr size_t kWidestOperands = 52;
 constexpr size_t kWidestHardware = 24;
+constexpr double kStallNanos = 1e8;
 // A longer comparison lists only what changed.
 constexpr size_t kMostUnchangedRows = 24;
 
@@ -106,6 +107,10 @@ void AddLoadRow(const Report& report, const Case& result, const LoadResult& load
     }
   }
   std::vector<std::string> notes = MarksOf(load);
+  // At a fixed concurrency, a stall meets too few requests to show in a percentile.
+  if (load.latency.max_nanos > std::max(kStallNanos, 10 * load.latency.p99_nanos)) {
+    notes.push_back("max " + FormatNanos(load.latency.max_nanos));
+  }
   if (load.unsent > 0) notes.push_back(absl::StrCat(load.unsent, " unsent"));
   if (!load.errors.empty()) notes.push_back(DescribeErrors(load));
   const bool at_rate = load.level.rate > 0;

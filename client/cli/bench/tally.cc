@@ -50,6 +50,11 @@ void Tally::AddUnsent(int64_t count, double longest_nanos, double shortest_nanos
   }
 }
 
+void Tally::AddWarmupAnswer(double ended_nanos) {
+  ++warmup_answers_;
+  last_paced_nanos_ = std::max(last_paced_nanos_, ended_nanos);
+}
+
 bool Tally::IsStable(const LoadLevel& level) const {
   return answered_ >= kLeastStableAnswers && batches_.LatencySpread() <= kStableSpread &&
          (level.rate > 0 || batches_.ThroughputSpread() <= kStableSpread);
@@ -79,6 +84,7 @@ LoadResult Tally::Summary(const LoadLevel& level, double schedule_nanos,
                        .client_cores = client_cores};
   result.overloaded =
       level.rate > 0 && result.requests_per_second * schedule_nanos < 0.95e9 * (ended_ + unsent_);
+  if (result.overloaded) result.requests_per_second += warmup_answers_ * 1e9 / std::max(nanos, 1.0);
   const Split& split = result.split;
   const bool server_waits = split.wire_nanos + split.backlog_nanos > split.total() / 2;
   const bool sends_late =

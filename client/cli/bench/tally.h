@@ -39,6 +39,9 @@ class Tally {
   // latencies, so that a server that stops answering does not look fast.
   void AddUnsent(int64_t count, double longest_nanos, double shortest_nanos);
 
+  // At a rate, an overloaded server spends part of the measurement on these.
+  void AddWarmupAnswer(double ended_nanos);
+
   int64_t ended() const { return ended_; }
   bool IsStable(const LoadLevel& level) const;
 
@@ -55,6 +58,7 @@ class Tally {
   int64_t ended_ = 0;
   int64_t answered_ = 0;
   int64_t paced_answers_ = 0;
+  int64_t warmup_answers_ = 0;
   double last_paced_nanos_ = 0;
   int64_t unsent_ = 0;
   std::map<std::string, int64_t> errors_;

@@ -158,6 +158,15 @@ TEST(Load, GivesUpOnABacklog) {
   EXPECT_GE(run.result.latency.p50_nanos, 1e9);
 }
 
+TEST(Load, AnOverloadedWarmUpDoesNotHideTheThroughput) {
+  SlowServer server([](int) { return 50; });
+  const LoadRun run = server.Run(
+      {.level = {"inline", 0, 1e6}, .max_outstanding = 4, .warmup_seconds = 0.01, .seconds = 0.01});
+  EXPECT_EQ(run.result.answered + run.result.unsent, 10'000);
+  // Those of the warm-up ended after it, so every answer counts.
+  EXPECT_NEAR(run.result.requests_per_second * run.result.seconds, run.requests_sent, 0.01);
+}
+
 TEST(Load, LeavesTheWarmUpOut) {
   for (bool poisson : {false, true}) {
     const LoadResult result =
@@ -188,10 +197,12 @@ TEST(Load, StopsWhenAskedAndDoesNotRecurseOnInstantFailures) {
   EXPECT_EQ(run.requests_sent, kRequests);
 }
 
+// In microseconds.
 Report WithTime(double median, double half_width = 0, const std::string& address = "a:1") {
   BenchmarkResult device = {.operands = {{"x", "float32", {8}, "dense"}}};
-  device.timing = {
-      .median_nanos = median, .p10_nanos = median - half_width, .p90_nanos = median + half_width};
+  device.timing = {.median_nanos = 1e3 * median,
+                   .p10_nanos = 1e3 * (median - half_width),
+                   .p90_nanos = 1e3 * (median + half_width)};
   return {.hosts = {{address, {"cpu"}}}, .cases = {{.op = "flip", .device = device}}};
 }
 
@@ -202,6 +213,7 @@ std::string VerdictOf(const Report& old, const Report& now) {
 
 TEST(Compare, AllowsForTheThresholdAndBothSpreads) {
   EXPECT_EQ(VerdictOf(WithTime(1000), WithTime(1090)), "same");
+  EXPECT_EQ(VerdictOf(WithTime(1), WithTime(2)), "same");
   EXPECT_EQ(VerdictOf(WithTime(1000), WithTime(1200)), "worse");
   EXPECT_EQ(VerdictOf(WithTime(1200), WithTime(1000)), "better");
   EXPECT_EQ(VerdictOf(WithTime(1000, 150), WithTime(1200)), "same");
@@ -259,7 +271,7 @@ TEST(Compare, ASecondMeasurementClearsASuspect) {
   const Comparison first = Compare(old, now, 0.1);
   ASSERT_EQ(SuspectCases(first), std::vector<int64_t>{0});
   KeepBetter(first, 0, WithTime(3000).cases[0], now.cases[0]);
-  EXPECT_EQ(now.cases[0].device->timing.median_nanos, 2000);
+  EXPECT_EQ(now.cases[0].device->timing.median_nanos, 2e6);
   KeepBetter(first, 0, WithTime(1010).cases[0], now.cases[0]);
   EXPECT_EQ(VerdictOf(old, now), "same");
 }

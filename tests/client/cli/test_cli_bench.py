@@ -34,7 +34,7 @@ def under_load(ctl, *words):
     # The time on the device ends early, at the server's limit of runs.
     with ctl.start("bench", "flip", "--size", 8, *words, **pipes) as process:
         try:
-            wait_until(lambda: len(ctl.handles()) > 1)
+            wait_until(lambda: len(ctl.handles()) > 1 or process.poll() is not None)
             yield process
         finally:
             process.kill()
@@ -144,18 +144,16 @@ def test_a_stall_shows_in_an_open_loop(make_ctl, start_server):
     with under_load(ctl, *load) as process:
         os.kill(server.pid, signal.SIGSTOP)
         try:
-            time.sleep(0.1)
-            was_running = process.poll() is None
-            time.sleep(1)
+            time.sleep(1.1)
         finally:
             os.kill(server.pid, signal.SIGCONT)
         output, _ = process.communicate(timeout=PATIENCE)
     (load,) = json.loads(output)["cases"][0]["loads"]
     assert load["answered"] + load["unsent"] == 400
-    if not was_running or load["latency"]["max_nanos"] < 1e9:
+    if load["latency"]["max_nanos"] < 1e9:
         pytest.skip("this test was too slow to stop the server during the load")
-    # Only two requests were in flight, which a closed loop would hide even from p99.
-    assert load["latency"]["p99_nanos"] > 0.5e9 or load["seconds"] > 2.9
+    # Only two of the 400 requests were in flight, too few to reach p99 by themselves.
+    assert load["latency"]["p99_nanos"] > 0.5e9
 
 
 @pytest.mark.parametrize("load", [("--concurrency", 8), ("--rate", 300)])
@@ -232,3 +230,24 @@ def test_a_size_that_does_not_fit_keeps_the_rest_of_a_sweep(ctl):
     failed, measured = json.loads(done.stdout)["cases"]
     assert failed["error"]
     assert measured["loads"]
+
+
+def test_results_that_cannot_all_stay_resident_are_refused(make_ctl, start_server):
+    ctl = make_ctl(start_server("--memory-limit", "32MiB").address)
+    done = ctl.run("bench", "flip", "--size", "256K", "--concurrency", "64,2", *QUICK, "--json")
+    assert done.returncode == 1
+    assert b"65 sets of results need 66 MiB" in done.stderr
+    assert len(json.loads(done.stdout)["cases"][0]["loads"]) == 1
+
+
+def test_a_server_that_dies_is_a_failure(make_ctl, start_server):
+    server = start_server("--memory-limit", "32MiB")
+    ctl = make_ctl(server.address)
+    with under_load(ctl, "diag", "mm", "mv", "--rate", 100, "--duration", 1) as process:
+        server.process.kill()
+        server.process.wait()
+        output, errors = process.communicate(timeout=PATIENCE)
+    assert process.returncode == 1
+    assert b"On the device" in output
+    (line,) = errors.splitlines()
+    assert b"cannot reach tensord" in line

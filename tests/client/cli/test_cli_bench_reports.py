@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-RUN = ("bench", "mm", "--size", "64,256", "--concurrency", "1,2", "--duration", 0.01)
+RUN = ("bench", "mm", "--size", "64K,256K", "--concurrency", "1,2", "--duration", 0.01)
 HOSTILE = "=cmd|'<script>alert(1)</script>\"><img src=x>\x1b[2J\x9b\u202e\n,"
 
 
@@ -125,7 +125,7 @@ def test_a_report_without_a_match_says_how_it_was_made(ctl, offline, report):
     assert "nothing in old.json matches" in offline.error("bench", "flip", "--compare", "old.json")
     done = ctl.run("bench", "mm", "--size", 9, "--duration", 0.01, "--compare", "old.json")
     assert done.returncode == 1
-    assert b"made by `tensorctl bench mm --size 64,256" in done.stderr
+    assert b"made by `tensorctl bench mm --size 64K,256K" in done.stderr
 
 
 HEAD = '{"format":"tensorctl-bench","format_version":'
