@@ -63,11 +63,12 @@ def test_stitching_indices_that_are_nearly_in_order(client, strays):
 
 @pytest.mark.parametrize("ordered", [False, True])
 def test_scattering_into_a_table_larger_than_the_cache(client, ordered):
-    x = rng.random(1_000_000)
+    # Whole numbers, whose sums are the same in any order.
+    x = rng.integers(2**40, size=1_000_000).astype(np.float64)
     index = rng.integers(0, len(x), 600_000)
     if ordered:
         index.sort()
-    src = rng.random(len(index))
+    src = rng.integers(2**40, size=len(index)).astype(np.float64)
     stored, added = x.copy(), x.copy()
     stored[index] = src
     np.add.at(added, index, src)
