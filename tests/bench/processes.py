@@ -67,8 +67,11 @@ class Process(contextlib.AbstractContextManager):
         self._child.communicate()
         self._folder.cleanup()
 
+    def last_messages(self) -> str:
+        return self._log.read_text(errors="replace")[-3000:]
+
     def failure(self) -> BenchError:
-        return BenchError(f"{self.name} failed:\n{self._log.read_text(errors='replace')[-3000:]}")
+        return BenchError(f"{self.name} failed:\n{self.last_messages()}")
 
     def read_line(self) -> str:
         line = self._child.stdout.readline()
@@ -136,11 +139,11 @@ def start_tensord() -> Server:
 class Worker(Process):
     """An object in a Python process of its own; `factory` is "module:name" within this package."""
 
-    def __init__(self, factory: str, *arguments: object):
-        if not Path(PEER_ENVIRONMENT["LD_PRELOAD"]).exists():
+    def __init__(self, factory: str, *arguments: object, environment=PEER_ENVIRONMENT):
+        if "LD_PRELOAD" in environment and not Path(environment["LD_PRELOAD"]).exists():
             raise BenchError("the benchmarks are not built; run ./dev build benchmarks")
         command = [sys.executable, "-m", f"{__package__}.worker", factory]
-        super().__init__(*command, environment=PEER_ENVIRONMENT)
+        super().__init__(*command, environment=environment)
         self.name = factory
         self._send(arguments)
 

@@ -1,0 +1,1 @@
+"""Times tensord on a GPU beside PyTorch and CuPy. The `bench` stage of gpu-check runs it."""
