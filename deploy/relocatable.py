@@ -1,0 +1,62 @@
+"""Copies built programs with the libraries that they load, so that they run from any folder."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Collection
+from pathlib import Path
+
+_SET_RPATH = Path(__file__).with_name("set_rpath.cmake")
+# These must match the machine's own loader.
+_GLIBC = re.compile(r"(ld-linux.*|lib(c|dl|m|mvec|pthread|resolv|rt|util))\.so\.\d+")
+
+
+def _output(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def _dependencies(binary: Path) -> dict[str, str]:
+    """Where the loader finds each library, direct or not, by the name that it asks for."""
+    found = re.findall(r"^\s*([^/\s]+) => (.+?)(?: \(0x\w+\))?$", _output("ldd", binary), re.M)
+    return {name: path for name, path in found if not _GLIBC.fullmatch(name)}
+
+
+def _strip(library: Path) -> None:
+    strip = _output(os.environ.get("CXX", "g++"), "-print-prog-name=strip").strip()
+    _output(strip, "--strip-unneeded", library)
+
+
+class Bundle:
+    """A folder of libraries, and programs that find it by a relative path.
+
+    The target machine supplies glibc and the libraries named in `provided`.
+    """
+
+    def __init__(self, libraries: Path, provided: Collection[str] = ()) -> None:
+        self._libraries = libraries
+        self._provided = provided
+
+    def add(self, binary: Path, copy: Path) -> None:
+        """Copies a program or a plug-in, with its symbols, and the libraries that it needs."""
+        for name, path in _dependencies(binary).items():
+            library = self._libraries / name
+            if name in self._provided or library.exists():
+                continue
+            if not os.path.isabs(path):
+                raise FileNotFoundError(f"{binary} needs {name}, which is {path}")
+            self._copy(Path(path), library)
+            _strip(library)
+        self._copy(binary, copy)
+        self._point_to_libraries(copy)
+
+    @staticmethod
+    def _copy(source: Path, copy: Path) -> None:
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, copy)
+        copy.chmod(0o755)
+
+    def _point_to_libraries(self, binary: Path) -> None:
+        """The toolchain's libraries need no such change: they look beside themselves."""
+        rpath = f"$ORIGIN/{os.path.relpath(self._libraries, binary.parent)}"
+        _output("cmake", f"-DFILE={binary}", f"-DRPATH={rpath}", "-P", _SET_RPATH)
