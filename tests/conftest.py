@@ -3,6 +3,7 @@
 import contextlib
 import os
 import queue
+import shlex
 import subprocess
 import threading
 from pathlib import Path
@@ -12,6 +13,8 @@ import pytest
 import tensord
 
 BINARY = Path(__file__).resolve().parents[1] / "build/bin/tensord"
+# gpu_check gives a command that starts the server on a GPU.
+COMMAND = shlex.split(os.environ.get("TENSORD_TEST_SERVER", "")) or [BINARY]
 PATIENCE_SECONDS = 120
 
 # These tests are about a server on the CPU, whatever else the machine has.
@@ -27,7 +30,7 @@ class Server:
         flags = [str(flag) for flag in flags]
         if not any(flag.startswith("--listen") for flag in flags):
             flags += ["--listen", "127.0.0.1:0"]
-        self.process = subprocess.Popen([BINARY, *flags], stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen([*COMMAND, *flags], stdout=subprocess.PIPE, text=True)
         self.pid = self.process.pid
         addresses = queue.SimpleQueue()
         threading.Thread(target=self._read_output, args=[addresses], daemon=True).start()

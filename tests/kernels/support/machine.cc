@@ -147,7 +147,10 @@ std::map<Buffer*, Dense> CopyBuffers(Primitive& step, MemoryPool& pool) {
 }
 
 Backend* OpenTestDevice(const char* plugin) {
-  FoundDevices found = OpenPlugin(plugin, {.memory = kWatchedMemory});
+  DeviceOptions options = {.memory = kWatchedMemory};
+  // compute-sanitizer's initcheck would take the poison for a write.
+  options.memory.poison = std::getenv("TENSORD_TEST_NO_POISON") == nullptr;
+  FoundDevices found = OpenPlugin(plugin, options);
   const absl::Status status = found.ok() ? found->front().backend.status() : found.status();
   if (status.ok()) return found->front().backend->release();
   std::cerr << plugin << " has no usable device: " << status.message() << "\n";
