@@ -213,7 +213,7 @@ absl::Status Run(const Invocation& invocation, Sink& out) {
 }  // namespace
 
 absl::Status RunBench(const Invocation& invocation, Sink& out) {
-  const absl::Status status = Run(invocation, out);
+  absl::Status status = Run(invocation, out);
   if (status.ok()) return status;
   absl::Status harmless(status.code(), Printable(status.message()));
   if (ReasonOf(status) == kRegression) SetReason(harmless, kRegression);

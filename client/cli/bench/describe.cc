@@ -13,7 +13,7 @@ namespace {
 using Tensor = BenchmarkResult::TensorSummary;
 
 std::string ShapeAndLayout(const Tensor& tensor) {
-  const std::string shape = absl::StrCat("[", absl::StrJoin(tensor.shape, ","), "]");
+  std::string shape = absl::StrCat("[", absl::StrJoin(tensor.shape, ","), "]");
   if (tensor.layout == "dense") return shape;
   return absl::StrCat(tensor.unsorted ? "unsorted " : "", tensor.layout, shape,
                       " nnz=", FormatSize(tensor.nnz));
