@@ -16,6 +16,9 @@ using Clock = std::chrono::steady_clock;
 // A grant can fall short, since a reused block may be larger than the buffer that takes it.
 constexpr int kMostGrants = 8;
 
+// The pool counts this little too, but telling the admission would slow the smallest calls.
+constexpr int64_t kUnaccountedBytes = 1024;
+
 // A client that reads at least this fast never counts as stalled.
 constexpr int64_t kNanosecondsPerSentByte = 32;
 
@@ -79,8 +82,17 @@ absl::Status Call::CheckRoom(const Device& device, int64_t bytes) const {
   return runtime_.admission.CheckRoom(account_, runtime_.admission.IndexOf(device.pool()), bytes);
 }
 
+bool Call::NeedsNoAccount(int64_t bytes) const {
+  return bytes <= kUnaccountedBytes && !account_.open() && !runtime_.admission.anyone_waits();
+}
+
 Task<absl::StatusOr<Hold>> Call::Reserve(const Device& device, int64_t bytes, Growth growth,
                                          absl::FunctionRef<absl::Status()> allocate) {
+  if (NeedsNoAccount(bytes)) {
+    const absl::Status status = allocate();
+    if (status.ok()) co_return Hold();
+    if (!HasReason(status, Reason::kMemoryFull)) co_return status;
+  }
   Admission& admission = runtime_.admission;
   const MemoryPool& pool = device.pool();
   const MemoryPolicy::Request request = {admission.IndexOf(pool), bytes, growth == Growth::kMore,
@@ -136,7 +148,7 @@ Task<> Call::Acquire(Claim& claim) {
     return !claim.Acquire(cancellation_, wake, caller_);
   });
   runtime_.admission.Unpark(account_);
-  if (claim.status().ok()) runtime_.admission.Pin(account_, claim.bytes());
+  if (!NeedsNoAccount(claim.bytes())) runtime_.admission.Pin(account_, claim.bytes());
   waited_ += Clock::now() - start;
   co_return claim.status();
 }

@@ -147,6 +147,7 @@ class Call {
   Task<> ParseLarge(absl::Cord bytes, Message& message);
   Task<> MakeRoomForMessage(int64_t bytes, Hold& hold);
 
+  bool NeedsNoAccount(int64_t bytes) const;
   Scheduler::Job JobFor(std::coroutine_handle<> resume) const;
   void ResumeTurn(std::coroutine_handle<> resume, bool failed);
   void ForgetTurn();

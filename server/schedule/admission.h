@@ -49,6 +49,7 @@ class Admission {
   void Park(Account& account, bool on_client, MemoryPolicy::Duration grace = {});
   void Unpark(Account& account);
 
+  bool anyone_waits() const { return anyone_waits_; }
   int64_t waiting(const MemoryPool& pool) const;
   size_t open_accounts() const;
 

@@ -149,9 +149,9 @@ def _p99(native: Contender, seconds: float) -> float:
 
 def _loaded_row(native: Contender, seconds: float) -> list[str]:
     progress(ROWS["loaded"])
-    with native.server.turn(), native.client.turn():
-        with _products(native.server.address, 4096, 1, "normal"):
-            return _p99_row("beside a long product", _p99(native, seconds))
+    server = native.server
+    with server.turn(), native.client.turn(), _products(server.address, 4096, 1, "normal"):
+        return _p99_row("beside a long product", _p99(native, seconds))
 
 
 def _flood_rows(native: Contender, seconds: float) -> list[list[str]]:
@@ -159,13 +159,16 @@ def _flood_rows(native: Contender, seconds: float) -> list[list[str]]:
     address = native.server.address
     # With fewer calls than two for each worker, a caller would at times have none waiting.
     light_calls = 2 * min(len(os.sched_getaffinity(0)), 16)
-    with native.server.turn(), native.client.turn():
-        with _products(address, 1024, FLOOD_FACTOR * light_calls, "high") as flood:
-            p99 = _p99(native, seconds)
-            with _products(address, 1024, light_calls, "normal") as light:
-                start = time.perf_counter()
-                time.sleep(seconds)
-                counts = [sum(end > start for end in ends) for ends in (light, flood)]
+    with (
+        native.server.turn(),
+        native.client.turn(),
+        _products(address, 1024, FLOOD_FACTOR * light_calls, "high") as flood,
+    ):
+        p99 = _p99(native, seconds)
+        with _products(address, 1024, light_calls, "normal") as light:
+            start = time.perf_counter()
+            time.sleep(seconds)
+            counts = [sum(end > start for end in ends) for ends in (light, flood)]
     title = (
         f"A caller's share of products, beside one with {FLOOD_FACTOR} times the calls, all high"
     )
