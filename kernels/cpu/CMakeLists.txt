@@ -15,5 +15,5 @@ target_compile_definitions(tensord_cpu PUBLIC
 target_compile_options(tensord_cpu PRIVATE
   -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing)
 # These leave vectorizing to the compiler.
-set_source_files_properties(cast.cc formula_loops.cc indexed_loops.cc nonzero.cc segments.cc tally.cc
-  PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(cast.cc formula_loops.cc indexed_loops.cc merge.cc nonzero.cc segments.cc
+  tally.cc PROPERTIES COMPILE_OPTIONS -O3)

@@ -4,6 +4,7 @@
 
 #include "absl/status/status_macros.h"
 #include "kernels/core/element.h"
+#include "kernels/cpu/indexed_loops.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/range.h"
 #include "kernels/cpu/tally.h"
@@ -105,22 +106,32 @@ using RangeCounter = absl::FunctionRef<void(int64_t begin, int64_t end, Counter 
 
 constexpr int64_t kPieceSize = 64 * kTileSize;
 
-// For more bins than a tally would be worth.
+// For more bins than a tally would be worth. The time goes to scattered accesses, so each of a few
+// workers reads all the values, and counts those in its own part of the bins.
 absl::Status CountDirectly(const Context& context, int64_t size, const Dense& counts,
                            RangeCounter count_range) {
+  constexpr int kMostParts = 8;
+  constexpr int64_t kAhead = 32;
   const int64_t bins = counts.size();
   auto* totals = counts.data<int64_t>();
   ABSL_RETURN_IF_ERROR(context.ForEachRange(
       bins, 1, [&](int64_t low, int64_t high, int) { std::fill(totals + low, totals + high, 0); }));
-  return context.ForEachPiece(CeilDiv(size, kPieceSize), 1, [&](int64_t piece, int /*worker*/) {
-    count_range(piece * kPieceSize, std::min(size, (piece + 1) * kPieceSize),
-                [bins, totals](const int64_t* values, int64_t count, Lookahead /*next*/) {
-                  constexpr int64_t kAhead = 32;
-                  for (int64_t i = 0; i < count; ++i) {
-                    if (i + kAhead < count) __builtin_prefetch(totals + values[i + kAhead]);
-                    if (values[i] < bins) ++totals[values[i]];
-                  }
-                });
+  const int parts = std::min(context.Workers(size), kMostParts);
+  const int64_t length = CeilDiv(bins, parts);
+  return context.ForEachPiece(parts, parts, [&](int64_t part, int /*worker*/) {
+    const int64_t low = part * length;
+    const int64_t high = std::min(bins, low + length);
+    const auto count_own = [=](const int64_t* values, int64_t count, Lookahead /*next*/) {
+      Tile<uint32_t> picks;
+      const int64_t picked = PickWithin(values, count, low, high, picks.data());
+      for (int64_t i = 0; i < picked + kAhead; ++i) {
+        if (i < picked) __builtin_prefetch(totals + values[picks[i]]);
+        if (i >= kAhead) ++totals[values[picks[i - kAhead]]];
+      }
+    };
+    context.ForEachStretch(
+        0, size, [&](int64_t begin, int64_t end) { count_range(begin, end, count_own); },
+        kPieceSize);
   });
 }
 

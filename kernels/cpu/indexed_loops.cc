@@ -1,7 +1,6 @@
 #include "kernels/cpu/indexed_loops.h"
 
 #include <algorithm>
-#include <cstring>
 #include <type_traits>
 
 #include "kernels/core/element.h"
@@ -20,19 +19,22 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 // An access moves one element of `bytes` bytes between the table and the values.
 struct Load {
+  template <int64_t kSize>
   static HWY_INLINE void Apply(const std::byte* table, std::byte* value, int64_t bytes) {
-    std::memcpy(value, table, bytes);
+    CopyRow<kSize>(value, table, bytes);
   }
 };
 
 struct Store {
+  template <int64_t kSize>
   static HWY_INLINE void Apply(std::byte* table, const std::byte* value, int64_t bytes) {
-    std::memcpy(table, value, bytes);
+    CopyRow<kSize>(table, value, bytes);
   }
 };
 
 template <typename T, typename Combine = formulas::Add>
 struct Accumulate {
+  template <int64_t kSize>
   static HWY_INLINE void Apply(std::byte* table, const std::byte* value, int64_t bytes) {
     auto* HWY_RESTRICT sums = reinterpret_cast<T*>(table);
     const auto* HWY_RESTRICT terms = reinterpret_cast<const T*>(value);
@@ -50,7 +52,7 @@ HWY_INLINE void AccessRun(const IndexedRun run) {
   const auto place = [&](int64_t i)
                          HWY_ATTR { return run.table + run.offsets[pair(i)] * run.scale; };
   const auto access = [&](int64_t i)
-                          HWY_ATTR { Access::Apply(place(i), run.values + pair(i) * size, size); };
+                          HWY_ATTR { Access::template Apply<kSize>(place(i), run.values + pair(i) * size, size); };
   const auto prefetch = [&](int64_t i) HWY_ATTR {
     for (int64_t byte = 0; byte < std::min<int64_t>(size, 512); byte += 64)
       __builtin_prefetch(place(i) + byte);

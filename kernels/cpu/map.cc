@@ -51,6 +51,12 @@ int64_t BytesTouched(const primitive::Map& map) {
   return bytes;
 }
 
+// The elements of one input for a tile, which the caller has loaded.
+struct Loaded {
+  int input = -1;
+  const void* values = nullptr;
+};
+
 // A program with its loops looked up. Thread-safe.
 class Program {
  public:
@@ -60,7 +66,7 @@ class Program {
 
   // Fills in the values that are the same for every tile.
   void Prepare(std::byte* scratch) const;
-  void RunTile(int64_t begin, int64_t count, std::byte* scratch) const;
+  void RunTile(int64_t begin, int64_t count, std::byte* scratch, Loaded loaded = {}) const;
 
  private:
   struct Step {
@@ -166,12 +172,17 @@ void Program::Prepare(std::byte* scratch) const {
   }
 }
 
-void Program::RunTile(int64_t begin, int64_t count, std::byte* scratch) const {
+void Program::RunTile(int64_t begin, int64_t count, std::byte* scratch, Loaded loaded) const {
   const Output& only = outputs_.front();
   const bool direct = outputs_.size() == 1 && !only.streamed;
   const auto step_count = static_cast<int>(steps_.size());
   for (int step = 0; step < step_count; ++step) {
     if (steps_[step].invariant) continue;
+    const primitive::Map::Instruction& instruction = *steps_[step].instruction;
+    if (instruction.code == Code::kLoad && instruction.a == loaded.input) {
+      Values(scratch, step) = loaded.values;
+      continue;
+    }
     void* room = direct && step == only.step ? only.walk.Adjacent(begin, count) : nullptr;
     RunStep(step, begin, count, scratch, room != nullptr ? room : Room(scratch, step));
   }
@@ -193,14 +204,49 @@ void Program::RunTile(int64_t begin, int64_t count, std::byte* scratch) const {
   }
 }
 
-// Whether a row of the result would take one element from each of many cache lines, which the next
-// rows need again.
-bool ReadsTransposed(const primitive::Map& map) {
+// An input of which a row would take one element from each of many cache lines, which the next
+// rows need again; or -1.
+int FindTransposed(const primitive::Map& map) {
   const int last = static_cast<int>(map.shape.size()) - 1;
-  return last >= 1 && map.shape[last] >= 256 &&
-         std::ranges::any_of(map.inputs, [&](const Dense& x) {
-           return x.dim(last - 1) > 1 && x.stride(last - 1) == 1 && x.stride(last) >= 16;
-         });
+  if (last < 1 || map.shape[last] < 16 || map.shape[last - 1] < 8) return -1;
+  const auto found = std::ranges::find_if(map.inputs, [last](const Dense& x) {
+    return x.stride(last - 1) == 1 && x.stride(last) >= 16;
+  });
+  return found == map.inputs.end() ? -1 : static_cast<int>(found - map.inputs.begin());
+}
+
+// Runs rows [begin, end) in blocks, each of which reads whole lines of the transposed input once.
+template <typename T>
+void RunTransposed(const Context& context, const Program& program, const Dense& x, int input,
+                   int64_t begin, int64_t end, std::byte* scratch) {
+  constexpr int64_t kRows = 128 / sizeof(T);
+  constexpr int64_t kColumns = kTileBytes / sizeof(Bytes<16>);
+  constexpr int64_t kAhead = 8;
+  // Padded, so that a column does not fall into one set of the cache.
+  alignas(64) std::array<std::array<T, kColumns + 64 / sizeof(T)>, kRows> block;
+  const Walk row_starts(x.Selected(x.rank() - 1, 0));
+  const int64_t height = x.dim(x.rank() - 2);
+  const int64_t width = x.shape().back();
+  const int64_t stride = x.strides().back();
+  for (int64_t rows = 0; begin < end; begin += rows) {
+    rows = std::min({kRows, end - begin, height - begin % height});
+    const auto* corner = reinterpret_cast<const T*>(row_starts.Adjacent(begin, rows));
+    for (int64_t first = 0; first < width && !context.cancelled(); first += kColumns) {
+      const int64_t columns = std::min(kColumns, width - first);
+      for (int64_t column = 0; column < columns; ++column) {
+        const T* from = corner + (first + column) * stride;
+        const auto ahead = static_cast<intptr_t>(kAhead * stride * sizeof(T));
+        for (int64_t line : {0, 1, 2}) {
+          Lookahead{reinterpret_cast<intptr_t>(from) + ahead, 63}.Prefetch(line);
+        }
+#pragma GCC unroll 8
+        for (int64_t row = 0; row < rows; ++row) block[row][column] = from[row];
+      }
+      for (int64_t row = 0; row < rows; ++row) {
+        program.RunTile((begin + row) * width + first, columns, scratch, {input, &block[row]});
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -217,30 +263,31 @@ absl::Status Run(const Context& context, const primitive::Map& p) {
   ABSL_RETURN_IF_ERROR(program.Check());
   ABSL_ASSIGN_OR_RETURN(const Scratch slots, context.NewScratch(layout.in_workspace()));
   Tile<> stack;
-  // A transposed input is read in blocks; otherwise all elements count as rows of one.
-  constexpr int64_t kBlockRows = 32;
-  constexpr int64_t kBlockColumns = 64;
-  const int64_t width = ReadsTransposed(p) ? p.shape.back() : 1;
-  return context.ForEachRange(size / width, width, [&](int64_t begin, int64_t end, int worker) {
+  // Without a transposed input, all elements count as rows of one.
+  const int transposed = FindTransposed(p);
+  const int64_t width = transposed < 0 ? 1 : p.shape.back();
+  const int64_t band = transposed < 0 ? 1 : 32;
+  const int64_t rows = size / width;
+  const auto run = [&](int64_t begin, int64_t end, int worker) {
     auto* scratch = layout.on_stack() ? reinterpret_cast<std::byte*>(&stack) : slots.get(worker);
     const auto run_tile = [&](int64_t first, int64_t count) {
       program.RunTile(first, count, scratch);
     };
-    const auto run_blocks = [&](int64_t first_row, int64_t rows) {
-      for (int64_t column = 0; column < width && !context.cancelled(); column += kBlockColumns) {
-        for (int64_t row = first_row; row < first_row + rows; ++row) {
-          run_tile(row * width + column, std::min(kBlockColumns, width - column));
-        }
-      }
-    };
     program.Prepare(scratch);
-    if (width == 1) {
+    if (transposed < 0) {
       ForEachTile(begin, end, run_tile, layout.tile_size);
     } else {
-      ForEachTile(begin, end, run_blocks, kBlockRows);
+      const Dense& x = p.inputs[transposed];
+      VisitSize(SizeOf(x.dtype()), [&]<typename T>() {
+        RunTransposed<T>(context, program, x, transposed, begin * band, std::min(rows, end * band),
+                         scratch);
+      });
     }
     FinishStreaming();
-  });
+  };
+  // The last band may be short, and must not count for more workers than have a slot.
+  const int64_t bands = CeilDiv(rows, band);
+  return context.ForEachRange(bands, size / bands, run);
 }
 
 int64_t ConvertBytes(const CpuOptions& options, int64_t size, DType from, DType to) {

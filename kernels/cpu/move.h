@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 namespace tensord::cpu {
 
@@ -31,6 +32,27 @@ template <typename Visitor>
 decltype(auto) VisitRowSize(int64_t size, const Visitor& visit) {
   if (size > 16 || (size & (size - 1)) != 0) return visit.template operator()<0>();
   return VisitSize(size, [&]<typename T>() { return visit.template operator()<sizeof(T)>(); });
+}
+
+// Copies a row of kSize bytes or, if that is 0, of `size`. A short one takes two moves that overlap,
+// which is far quicker than a call.
+template <int64_t kSize>
+[[gnu::always_inline]] inline void CopyRow(std::byte* to, const std::byte* from, int64_t size) {
+  const auto copy_ends = [&]<size_t kEnd>() {
+    std::memcpy(to, from, kEnd);
+    std::memcpy(to + size - kEnd, from + size - kEnd, kEnd);
+  };
+  if (kSize != 0 || size > 32 || size < 2) {
+    std::memcpy(to, from, kSize != 0 ? kSize : size);
+  } else if (size >= 16) {
+    copy_ends.template operator()<16>();
+  } else if (size >= 8) {
+    copy_ends.template operator()<8>();
+  } else if (size >= 4) {
+    copy_ends.template operator()<4>();
+  } else {
+    copy_ends.template operator()<2>();
+  }
 }
 
 // Rows of elements. Distances are in bytes.

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "absl/status/status_macros.h"
+#include "kernels/cpu/few_keys.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/range.h"
 #include "kernels/cpu/tally.h"
@@ -26,7 +27,7 @@ void Distribute(const Rows rows, std::byte** cursors) {
   const int64_t size = kSize != 0 ? kSize : rows.row_bytes;
   const Lookahead next_rows = {reinterpret_cast<intptr_t>(rows.data) + rows.count * size, size};
   const auto move = [&](int64_t row, std::byte* place) {
-    std::memcpy(place, rows.data + row * size, size);
+    CopyRow<kSize>(place, rows.data + row * size, size);
   };
   int64_t i = 0;
   for (; i + 8 <= rows.count; i += 8) {
@@ -65,10 +66,10 @@ void DistributeWide(const Context& context, const Rows& rows, std::byte** cursor
 }
 
 // Calls `visit(first, keys, count)` for each tile of a block of keys, until the call is cancelled.
-template <typename Visitor>
+template <typename Key = int64_t, typename Visitor>
 void ForEachTileOfBlock(const Context& context, const primitive::CountKeys& p,
                         const TileReader& reader, int64_t block, const Visitor& visit) {
-  Tile<int64_t> tile;
+  Tile<Key> tile;
   ForEachTile(block * p.block_size, std::min(p.keys.size(), (block + 1) * p.block_size),
               [&](int64_t first, int64_t count) {
                 if (!context.cancelled()) visit(first, reader.Read(first, count, tile), count);
@@ -108,14 +109,17 @@ absl::Status Run(const Context& context, const primitive::CountKeys& p) {
         context.Zero(tallies.get(worker), slots.slot_bytes);
         Tally tally(tallies.get(worker), key_count);
         IndexRange seen;
-        ForEachTileOfBlock(context, p, reader, block,
-                           [&](int64_t first, const int64_t* keys, int64_t count) {
-                             seen.Include(RangeOf(keys, count));
-                             if (seen.Within(0, key_count))
-                               tally.Count(keys, count, reader.LookaheadAt(first + count));
-                           });
+        int64_t* counts = &before[(block + 1) * key_count];
+        const auto count_tile = [&](int64_t first, const int64_t* keys, int64_t count) {
+          seen.Include(RangeOf(keys, count));
+          if (!seen.Within(0, key_count)) return;
+          const Lookahead next = reader.LookaheadAt(first + count);
+          if (key_count > kFewKeys) return tally.Count(keys, count, next);
+          CountFewKeys(keys, count, next, {counts, static_cast<size_t>(key_count)});
+        };
+        ForEachTileOfBlock(context, p, reader, block, count_tile);
         all.Include(seen);
-        tally.AddTo(&before[(block + 1) * key_count], 0, key_count);
+        tally.AddTo(counts, 0, key_count);
       }));
   all.Report(p.range);
   context.ForEachStretch(key_count, std::ssize(before), [=](int64_t begin, int64_t end) {
@@ -136,7 +140,9 @@ absl::Status Run(const Context& context, const primitive::Partition& p) {
   const Slots slots = Cursors(context.options(), p);
   const auto workers = static_cast<int>(slots.count);
   ABSL_ASSIGN_OR_RETURN(const Scratch scratch, context.NewScratch(slots));
-  const TileReader reader(counted.keys, DType::kInt64);
+  const SplitLoop split = FindSplitLoop(row_bytes, key_count);
+  const bool narrow = split != nullptr && row_bytes == 4;
+  const TileReader reader(counted.keys, narrow ? DType::kInt32 : DType::kInt64);
   const auto distribute =
       VisitRowSize(row_bytes, []<int64_t kSize>() { return &Distribute<kSize>; });
   return context.ForEachPiece(counted.before.dim(0) - 1, workers, [&](int64_t block, int worker) {
@@ -144,6 +150,12 @@ absl::Status Run(const Context& context, const primitive::Partition& p) {
     const int64_t* before = counted.before.data<int64_t>() + block * key_count;
     for (int64_t key = 0; key < key_count; ++key)
       cursors[key] = p.outs[key].bytes() + before[key] * row_bytes;
+    const auto split_tile = [&](int64_t first, const void* keys, int64_t count) {
+      split(keys, p.data.bytes() + first * row_bytes, count, reader.LookaheadAt(first + count),
+            {cursors, p.outs.size()});
+    };
+    if (narrow) return ForEachTileOfBlock<int32_t>(context, counted, reader, block, split_tile);
+    if (split != nullptr) return ForEachTileOfBlock(context, counted, reader, block, split_tile);
     const auto move_tile = [&](int64_t first, const int64_t* keys, int64_t count) {
       const Rows rows = {p.data.bytes() + first * row_bytes, keys, count, row_bytes,
                          reader.LookaheadAt(first + count)};

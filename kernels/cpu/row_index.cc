@@ -29,7 +29,7 @@ bool IsConstant(const Context& context, const std::byte* row, int64_t width, int
 
 std::optional<Dense> CollapsedView(const Dense& index, int indexed_axis) {
   const int last = index.rank() - 1;
-  if (indexed_axis == last || index.dim(last) < 4 || index.size() < 1024 || !index.contiguous()) {
+  if (indexed_axis == last || index.dim(last) < 2 || index.size() < 1024 || !index.contiguous()) {
     return std::nullopt;
   }
   return index.Sliced(last, 0, 1).BroadcastTo(index.shape());

@@ -6,6 +6,7 @@
 #include <complex>
 
 #include "kernels/core/element.h"
+#include "kernels/cpu/carry_marks.h"
 #include "kernels/cpu/first_not.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/tiles.h"
@@ -71,6 +72,27 @@ absl::Status SumSegments(const Context& context, const primitive::SegmentSum& p)
   });
 }
 
+// A loop over each segment would mispredict its end. Up to this mean length, it is quicker to mark
+// where segments start, and to carry the marks forward.
+constexpr int64_t kShortSegment = 12;
+
+// Answers the queries from `begin` up to `end`, unless many elements lie between them.
+bool SearchByMarks(const primitive::Search& p, int64_t begin, int64_t end) {
+  const int64_t* sorted = p.sorted.data<int64_t>();
+  const int64_t stride = p.sorted.stride(0);
+  const auto count_below = [&](int64_t query) {
+    return FirstNot(0, p.sorted.size(), [&](int64_t i) { return sorted[i * stride] < query; });
+  };
+  const int64_t low = count_below(begin);
+  const int64_t high = count_below(end - 1);
+  if (high - low > kShortSegment * (end - begin)) return false;
+  auto* out = p.out.data<int64_t>();
+  std::fill(out + begin, out + end, low);
+  for (int64_t i = low; i < high; ++i) out[sorted[i * stride] + 1] = i + 1;
+  CarryMarks(out + begin, end - begin);
+  return true;
+}
+
 }  // namespace
 
 absl::Status Run(const Context& context, const primitive::Search& p) {
@@ -79,6 +101,7 @@ absl::Status Run(const Context& context, const primitive::Search& p) {
   const auto gap = static_cast<uint64_t>(size / std::max<int64_t>(p.out.size(), 1));
   const int64_t work = 8 * int64_t{std::bit_width(gap / 8 + 1)};
   return context.ForEachRange(p.out.size(), work, [&](int64_t begin, int64_t end, int /*worker*/) {
+    if (!p.queries && SearchByMarks(p, begin, end)) return;
     const int64_t* sorted = p.sorted.data<int64_t>();
     const int64_t stride = p.sorted.stride(0);
     const int64_t* queries = p.queries ? p.queries.data<int64_t>() : nullptr;
@@ -101,7 +124,15 @@ absl::Status Run(const Context& context, const primitive::SegmentIds& p) {
     auto* out = p.out.data<int64_t>();
     const int64_t stride = p.out.stride(0);
     int64_t segment = std::ranges::upper_bound(offsets, begin) - offsets.begin() - 1;
+    const int64_t last = std::ranges::lower_bound(offsets, end) - offsets.begin() - 1;
     // Any number of segments may be empty.
+    if (end - begin < kShortSegment * (last - segment)) {
+      for (int64_t i = begin; i < end; ++i) out[i * stride] = segment;
+      context.ForEachStretch(segment + 1, last + 1, [=](int64_t first, int64_t stop) {
+        for (int64_t later = first; later < stop; ++later) out[offsets[later] * stride] = later;
+      });
+      return CarryMarks(out + begin * stride, end - begin, stride);
+    }
     for (int64_t i = begin; i < end && !context.cancelled(); ++segment) {
       for (const int64_t stop = std::min(end, offsets[segment + 1]); i < stop; ++i)
         out[i * stride] = segment;

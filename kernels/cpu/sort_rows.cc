@@ -1,11 +1,11 @@
-// Packs each row's columns and its position into one integer, and sorts those with VQSort. Rows too
-// wide for 128 bits take several passes, from their last columns to their first.
+// Packs each row's columns and its position into one integer, and sorts those by digits or with
+// VQSort. Rows too wide for 128 bits take several passes, from their last columns to their first.
 
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
 #include <mutex>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -48,6 +48,44 @@ struct Extent {
   Word least = ~Word{0};
   Word greatest = 0;
 };
+
+// Sorts words whose low `position_bits` rise already, by a stable counting pass for each digit of
+// the rest. Returns where they end up, or null if comparing them would be quicker.
+template <typename Word>
+Word* SortByDigits(Word* words, Word* spare, int64_t count, int position_bits) {
+  constexpr int kMostDigitBits = 11;
+  constexpr int kMostDigits = 4;
+  if (count < 256) return nullptr;
+  Extent<Word> extent;
+  for (int64_t i = 0; i < count; ++i) {
+    extent = {std::min(extent.least, words[i]), std::max(extent.greatest, words[i])};
+  }
+  const Word least = extent.least >> position_bits << position_bits;
+  const int bits = BitWidth((extent.greatest - least) >> position_bits);
+  const int most_bits = std::min(kMostDigitBits, BitsFor(count) - 1);
+  const auto digits = static_cast<int>(CeilDiv(bits, most_bits));
+  if (digits > kMostDigits) return nullptr;
+  for (int digit = 0; digit < digits; ++digit) {
+    const auto digit_bits = static_cast<int>(CeilDiv(bits, digits));
+    const int shift = position_bits + digit * digit_bits;
+    const uint32_t mask = (1U << digit_bits) - 1;
+    const auto digit_of = [=](Word word) {
+      return static_cast<uint32_t>((word - least) >> shift) & mask;
+    };
+    std::array<uint32_t, 1U << kMostDigitBits> places;
+    std::fill_n(places.begin(), mask + 1, 0);
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) ++places[digit_of(words[i])];
+    std::exclusive_scan(places.begin(), places.begin() + mask + 1, places.begin(), 0U);
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) {
+      const Word word = words[i];
+      spare[places[digit_of(word)]++] = word;
+    }
+    std::swap(words, spare);
+  }
+  return words;
+}
 
 // Of `word_at(i)` for each i below `count`.
 template <typename Word, typename Function>
@@ -108,23 +146,24 @@ int64_t SplitBytes(const CpuOptions& options, const Shape& words) {
 // equal, so each split of a bucket takes kBucketBits off its extent and the splitting ends.
 template <typename Word>
 absl::Status SortInBuckets(const Context& context, const Dense& words, const Dense& spare,
-                           bool back, Extent<Word> extent) {
+                           bool back, Extent<Word> extent, int position_bits) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<Dense> buckets, Split(context, words, spare, extent));
-  const auto twin_of = [&](const Dense& bucket) {
-    return words.Sliced(0, bucket.data<Word>() - spare.data<Word>(), bucket.dim(0));
-  };
   ABSL_RETURN_IF_ERROR(
       context.ForEachPiece(kBuckets, context.Workers(8 * words.dim(0)), [&](int64_t i, int) {
         const Dense& bucket = buckets[i];
         if (bucket.dim(0) > kLargestBucket) return;
-        Sort(bucket.data<Word>(), bucket.dim(0));
-        if (back) std::memcpy(twin_of(bucket).bytes(), bucket.bytes(), bucket.size_bytes());
+        Word* own = bucket.data<Word>();
+        Word* twin = words.data<Word>() + (own - spare.data<Word>());
+        Word* sorted = SortByDigits(own, twin, bucket.dim(0), position_bits);
+        if (sorted == nullptr) Sort(sorted = own, bucket.dim(0));
+        if (Word* to = back ? twin : own; to != sorted) std::copy_n(sorted, bucket.dim(0), to);
       }));
   for (const Dense& bucket : buckets) {
     if (bucket.dim(0) <= kLargestBucket) continue;
     const auto word_at = [in = bucket.data<Word>()](int64_t i) { return in[i]; };
     ABSL_ASSIGN_OR_RETURN(extent, FindExtent<Word>(context, bucket.dim(0), 1, word_at));
-    ABSL_RETURN_IF_ERROR(SortInBuckets(context, bucket, twin_of(bucket), !back, extent));
+    const Dense twin = words.Sliced(0, bucket.data<Word>() - spare.data<Word>(), bucket.dim(0));
+    ABSL_RETURN_IF_ERROR(SortInBuckets(context, bucket, twin, !back, extent, position_bits));
   }
   return absl::OkStatus();
 }
@@ -174,7 +213,7 @@ absl::Status SortByColumns(const Context& context, const primitive::SortRows& p,
   Dense in_order = words;
   if (UsesBuckets(count)) {
     ABSL_ASSIGN_OR_RETURN(in_order, context.NewTensor(DType::kUint64, pass.words));
-    ABSL_RETURN_IF_ERROR(SortInBuckets(context, words, in_order, /*back=*/false, extent));
+    ABSL_RETURN_IF_ERROR(SortInBuckets(context, words, in_order, /*back=*/false, extent, position_bits));
   } else {
     Sort(words.data<Word>(), count);
   }

@@ -1,5 +1,7 @@
 #include "kernels/cpu/tiles.h"
 
+#include <cstring>
+
 namespace tensord::cpu {
 
 Walk::Walk(const Dense& view)
@@ -19,6 +21,37 @@ Walk::Walk(const Dense& view)
   if (sizes_.empty()) {
     sizes_.push_back(1);
     strides_.push_back(element_size_);
+  }
+  constexpr int64_t kTinyGrid = 64;
+  if (sizes_.size() > 2 && view.size() > kTileSize && sizes_[0] * sizes_[1] <= kTinyGrid) {
+    FindPattern();
+  }
+}
+
+void Walk::FindPattern() {
+  constexpr int64_t kLongest = kTileSize / 2;
+  pattern_.reserve(kLongest);
+  pattern_.push_back(0);
+  for (size_t axis = 0; 2 * std::ssize(pattern_) <= kLongest; ++axis) {
+    slices_ = sizes_[axis];
+    slice_size_ = std::ssize(pattern_);
+    const int64_t length = std::min(slices_, kLongest / slice_size_) * slice_size_;
+    for (int64_t i = slice_size_; i < length; ++i) {
+      pattern_.push_back(pattern_[i - slice_size_] + strides_[axis]);
+    }
+  }
+}
+
+// Calls `visit(base, offsets, length, done)` for consecutive runs of elements at `base + offset`.
+template <typename Visitor>
+void Walk::ForEachPattern(int64_t begin, int64_t count, const Visitor& visit) const {
+  for (int64_t done = 0; done < count;) {
+    const int64_t skipped = (begin + done) % slice_size_;
+    const int64_t slices_left = slices_ - (begin + done) / slice_size_ % slices_;
+    const int64_t end = std::min(std::ssize(pattern_), slices_left * slice_size_);
+    const int64_t length = std::min(count - done, end - skipped);
+    visit(start_ + OffsetOf(begin + done - skipped), &pattern_[skipped], length, done);
+    done += length;
   }
 }
 
@@ -56,6 +89,16 @@ void Walk::ForEachGrid(
 }
 
 void Walk::Load(int64_t begin, int64_t count, void* tile) const {
+  if (!pattern_.empty()) {
+    return VisitSize(element_size_, [&]<typename T>() {
+      const auto load = [tile](std::byte* base, const int64_t* offsets, int64_t n, int64_t done) {
+        T* to = static_cast<T*>(tile) + done;
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < n; ++i) std::memcpy(to + i, base + offsets[i], sizeof(T));
+      };
+      ForEachPattern(begin, count, load);
+    });
+  }
   ForEachGrid(begin, count, [&](const Grid& grid, int64_t rows, int64_t length, int64_t done) {
     std::byte* packed = static_cast<std::byte*>(tile) + done * element_size_;
     move_(grid, {packed, length * element_size_, element_size_}, rows, length);
@@ -63,6 +106,16 @@ void Walk::Load(int64_t begin, int64_t count, void* tile) const {
 }
 
 void Walk::Store(int64_t begin, int64_t count, const void* tile) const {
+  if (!pattern_.empty()) {
+    return VisitSize(element_size_, [&]<typename T>() {
+      const auto store = [tile](std::byte* base, const int64_t* offsets, int64_t n, int64_t done) {
+        const T* from = static_cast<const T*>(tile) + done;
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < n; ++i) std::memcpy(base + offsets[i], from + i, sizeof(T));
+      };
+      ForEachPattern(begin, count, store);
+    });
+  }
   ForEachGrid(begin, count, [&](const Grid& grid, int64_t rows, int64_t length, int64_t done) {
     std::byte* packed = static_cast<std::byte*>(const_cast<void*>(tile)) + done * element_size_;
     move_({packed, length * element_size_, element_size_}, grid, rows, length);

@@ -8,6 +8,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "kernels/core/dense.h"
@@ -69,12 +70,21 @@ class Walk {
     return offset + position * strides_.back();
   }
 
+  void FindPattern();
+  template <typename Visitor>
+  void ForEachPattern(int64_t begin, int64_t count, const Visitor& visit) const;
+
   std::byte* start_;
   int64_t element_size_;
   MoveLoop move_;
   // Innermost first, in bytes, with axes merged wherever they form one run. Never empty.
   Shape sizes_;
   Shape strides_;
+  // Where grids would be tiny: the offsets of the elements of a few slices of one axis, which has
+  // `slices_` slices of `slice_size_` elements.
+  std::vector<int64_t> pattern_;
+  int64_t slices_ = 0;
+  int64_t slice_size_ = 0;
 };
 
 // Reads a view as tiles of a dtype. Thread-safe.
