@@ -20,8 +20,8 @@ def built(plugin):
     return pytest.mark.skipif(not plugin.exists(), reason=f"{plugin.name} needs the CUDA toolkit")
 
 
-def readelf(flag):
-    command = ["readelf", "--wide", flag, REAL]
+def readelf(flag, binary=REAL):
+    command = ["readelf", "--wide", flag, binary]
     return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
 
 
@@ -40,6 +40,22 @@ def test_the_real_plugin_exports_one_function_and_needs_no_driver_to_load():
     assert defined == ["TensordFindDevices"]
     needed = re.findall(r"NEEDED.*\[(\w+)", readelf("--dynamic"))
     assert "libcublas" in needed and "libcuda" not in needed
+
+
+@pytest.mark.parametrize(
+    "binary",
+    [
+        BUILD / "bin/tensord",
+        BUILD / "bin/tensorctl",
+        pytest.param(EMULATED, marks=built(EMULATED)),
+        pytest.param(REAL, marks=[built(REAL), pytest.mark.slow]),
+    ],
+    ids=lambda binary: binary.name,
+)
+def test_no_library_is_looked_for_in_the_current_folder(binary):
+    for path in re.findall(r"R(?:UN)?PATH.*\[(.*)\]", readelf("--dynamic", binary)):
+        # To the loader, an empty entry is the current folder too.
+        assert all(entry.startswith(("/", "$ORIGIN")) for entry in path.split(":")), path
 
 
 @pytest.mark.slow

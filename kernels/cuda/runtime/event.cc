@@ -1,17 +1,11 @@
 #include "kernels/cuda/runtime/event.h"
 
-#include <chrono>
+#include <thread>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 
 namespace tensord::cuda {
-namespace {
-
-// Waking from sleep takes tens of microseconds, which would double the time of a short step.
-constexpr std::chrono::microseconds kPollTime(200);
-
-}  // namespace
 
 absl::Status Event::Record(cudaStream_t stream) {
   if (event_ == nullptr) {
@@ -26,13 +20,14 @@ absl::Status Event::Record(cudaStream_t stream) {
   return absl::OkStatus();
 }
 
-absl::Status Event::Wait() {
+absl::Status Event::Wait(std::chrono::microseconds poll_time) {
   if (!std::exchange(pending_, false)) return absl::OkStatus();
-  const auto sleep_at = std::chrono::steady_clock::now() + kPollTime;
+  const auto sleep_at = std::chrono::steady_clock::now() + poll_time;
   cudaError_t result = cudaEventQuery(event_.get());
   while (result == cudaErrorNotReady) {
     // "Not ready" may stay behind as the thread's last error.
     cudaGetLastError();
+    std::this_thread::yield();
     result = std::chrono::steady_clock::now() < sleep_at ? cudaEventQuery(event_.get())
                                                          : cudaEventSynchronize(event_.get());
   }

@@ -1,6 +1,8 @@
 #ifndef TENSORD_KERNELS_CUDA_RUNTIME_EVENT_H_
 #define TENSORD_KERNELS_CUDA_RUNTIME_EVENT_H_
 
+#include <chrono>
+
 #include "absl/status/status.h"
 #include "kernels/cuda/runtime/gpu.h"
 
@@ -13,8 +15,9 @@ class Event {
 
   // Moves it to the end of what the stream holds now.
   absl::Status Record(cudaStream_t stream);
-  // Polls briefly and then sleeps. Returns at once if nothing was recorded since the last wait.
-  absl::Status Wait();
+  // Polls and then sleeps, since waking takes tens of microseconds, which would double the time of
+  // a short step. Returns at once if nothing was recorded since the last wait.
+  absl::Status Wait(std::chrono::microseconds poll_time = std::chrono::microseconds(200));
 
  private:
   Gpu& gpu_;

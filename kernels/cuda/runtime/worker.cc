@@ -1,5 +1,6 @@
 #include "kernels/cuda/runtime/worker.h"
 
+#include <chrono>
 #include <list>
 #include <mutex>
 #include <utility>
@@ -13,6 +14,10 @@ namespace {
 
 // Long enough that marking its end costs next to nothing.
 constexpr int64_t kShortestPieceNanoseconds = 1'000'000;
+
+// Between pieces the device works on while the host wakes, but after the last one the caller pays
+// for that. Only past this long is it under a few percent.
+constexpr std::chrono::milliseconds kLastPollTime(4);
 
 }  // namespace
 
@@ -75,7 +80,7 @@ absl::Status Worker::AwaitSteps() {
   ABSL_RETURN_IF_ERROR(gpu_.Enter());
   Event& end = piece_ends_[pieces_ % 2];
   ABSL_RETURN_IF_ERROR(end.Record(stream()));
-  return end.Wait();
+  return end.Wait(kLastPollTime);
 }
 
 // The caller is about to drop buffers that the stream may still use.

@@ -12,6 +12,7 @@
 #include "gmock/gmock.h"
 #include "kernels/core/error.h"
 #include "kernels/cuda/runtime/staging.h"
+#include "kernels/ops/self_check.h"
 #include "tests/kernels/cuda/rig.h"
 #include "tests/kernels/support/machine.h"
 #include "tests/kernels/support/sampler.h"
@@ -70,6 +71,20 @@ TEST_F(CudaBackend, SaysWhyThereIsNoDevice) {
   EXPECT_THAT(Find().status(), FailsWith(Reason::kNoSuchDevice, "found no GPU"));
   emulator::Intercept([](std::string_view) { return cudaErrorInsufficientDriver; });
   EXPECT_THAT(Find().status(), FailsWith(Reason::kNoSuchDevice, "supports CUDA 12.4"));
+}
+
+TEST_F(CudaBackend, MeetsNvrtcAndCublasInTheStartUpCheckWithinTheLeastMemoryLimit) {
+  const FoundDevices found = Find({.memory = {.limit = 32 * kMib, .strict_scratch = true}});
+  std::set<std::string> calls;
+  emulator::Intercept([&](std::string_view call) {
+    calls.emplace(call);
+    return 0;
+  });
+  const auto cpu = MakeCpuBackend(MemoryPool::Unlimited(), kOneThread);
+  EXPECT_EQ(CheckAgreement(*found.value().front().backend.value(), *cpu), absl::OkStatus());
+  emulator::Intercept(nullptr);
+  EXPECT_THAT(calls, testing::Contains(emulator::kCompile));
+  EXPECT_THAT(calls, testing::Contains("cublasGemm"));
 }
 
 TEST_F(CudaBackend, CopiesAcrossTheEdgesOfChunksWithTwoInFlight) {

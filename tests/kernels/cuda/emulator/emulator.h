@@ -33,6 +33,8 @@ void Install(const std::vector<GpuModel>& gpus);
 
 // The name under which the launches of our own kernels go.
 inline constexpr std::string_view kLaunch = "launch";
+// The same for a Map that a GPU would compile. It is interpreted, whatever the interceptor says.
+inline constexpr std::string_view kCompile = "compile";
 
 // Sees the name of each call that can fail, on the calling thread. A result other than 0 is the
 // call's error instead, and lasts no longer. Set it while no other thread makes calls.
