@@ -43,7 +43,7 @@ double Cost(const primitive::Union& p) {
 }
 double Cost(const primitive::Gemm& p) {
   const double products = Count(p.a) * static_cast<double>(p.b.dim(2));
-  const double lane_width = static_cast<double>(SizeOf(p.out.dtype())) / 128;
+  const double lane_width = static_cast<double>(SizeOf(ComputeType(p.out.dtype()))) / 128;
   return products * lane_width * (IsInteger(p.out.dtype()) ? 4 : 1) + Stream(p.a) + Stream(p.b) +
          Stream(p.out);
 }

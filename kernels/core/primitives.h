@@ -220,9 +220,9 @@ struct Union {
   Dense count;
 };
 
-// out = alpha * a * b, or with `accumulate` out += alpha * a * b. `a` [batch, m, k] and `b`
-// [batch, k, n] may have any dtype that converts to that of `out`, which is never bool or a 16-bit
-// float, and which holds `alpha`. `out` is [batch, m, n], or [m, n] for the sum over the batch.
+// out = alpha * a * b, or with `accumulate` out += that. `a` [batch, m, k], `b` [batch, k, n] and
+// `alpha` convert to the dtype of `out`, never bool. It is [batch, m, n], or [m, n] for their sum.
+// A 16-bit float `out` is a batch of plain a * b in its own dtype, each summed in float32.
 struct Gemm {
   Dense a;
   Dense b;

@@ -22,7 +22,7 @@ struct ProductShape {
 };
 
 // out = alpha * a * b, or with `accumulate` out += alpha * a * b. All have rank 3, contiguous rows
-// and no empty axis. `alpha` has the dtype of `out`.
+// and no empty axis. `alpha` has the compute type of `out`.
 struct BlockProduct {
   Dense a;
   Dense b;

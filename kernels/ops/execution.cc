@@ -186,18 +186,21 @@ absl::Status Execution::RunStage(Backend& backend, const Cancellation& cancellat
   }
 
   Workspace workspace(backend.pool(), std::move(scratch_));
-  const absl::Status enqueued = EnqueueSteps(backend, cancellation, workspace);
+  absl::Status status = EnqueueSteps(backend, cancellation, workspace);
+  // A read follows the steps in their stream, so a device is waited for only once.
+  if (status.ok() && !last_stage_) {
+    const Dense awaited = std::exchange(plan_.awaited, {});
+    std::vector<int64_t>& measured = plan_.measurements.emplace_back(awaited.size());
+    status = ReadBytes(awaited, 0, std::as_writable_bytes(std::span(measured)));
+  }
   ABSL_RETURN_IF_ERROR(backend.Synchronize());
-  ABSL_RETURN_IF_ERROR(enqueued);
+  ABSL_RETURN_IF_ERROR(status);
 
   for (auto& [tensor, canonical] : std::exchange(plan_.canonical_forms, {})) {
     tensor.CacheCanonical(std::move(canonical));
   }
   done_ = last_stage_;
-  if (done_) return absl::OkStatus();
-  const Dense awaited = std::exchange(plan_.awaited, {});
-  std::vector<int64_t>& measured = plan_.measurements.emplace_back(awaited.size());
-  return ReadBytes(awaited, 0, std::as_writable_bytes(std::span(measured)));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<Tensor>> Execute(const Op& op, std::vector<Argument> arguments,

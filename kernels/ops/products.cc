@@ -78,7 +78,9 @@ Dense Multiply(Builder& b, const Factors& f, DType dtype, const std::optional<Sc
     if (alpha) value = Expr::Constant(*alpha, compute) * value;
     return b.Map(shape, (addend ? *addend + value : value).As(dtype)).Reshaped(f.shape);
   }
-  const Dense out = addend ? b.Map(shape, *addend) : b.New(compute, shape);
+  const bool plain = !addend && !alpha && !f.sums_batch && f.a.dtype() == f.b.dtype();
+  const Dense out = addend ? b.Map(shape, *addend)
+                           : b.New(plain && f.a.dtype() == dtype ? dtype : compute, shape);
   b.Add(primitive::Gemm{f.a, f.b, alpha.value_or(int64_t{1}), addend.has_value(), out});
   return b.Cast(out, dtype).Reshaped(f.shape);
 }

@@ -130,6 +130,23 @@ TEST(Gemm, ConvertsItsOperands) {
   }
 }
 
+TEST(Gemm, RoundsA16BitResultOnce) {
+  for (DType dtype : {kFloat16, kBfloat16}) {
+    // A sum of ones that is kept in 16 bits stops growing at 2048 or before.
+    for (const auto [batch, m, n, k] :
+         {ProductShape{1, 1, 1, 40960}, {3, 8, 16, 8192}, {1, 64, 64, 12288}, {2, 3, 4, 0}}) {
+      const auto filled = [&](const Shape& shape, int64_t value) {
+        return Array::Integers(shape, std::vector(ElementCount(shape), value), dtype);
+      };
+      const Dense out = Dirty(dtype, {batch, m, n});
+      const Array expected = filled(out.shape(), k);
+      Check(primitive::Gemm{ToDense(filled({batch, m, k}, 1)), ToDense(filled({batch, k, n}, 1)),
+                            int64_t{1}, false, out},
+            out, &expected);
+    }
+  }
+}
+
 TEST(Gemm, SumsOverTheBatch) {
   for (ProductShape shape : {ProductShape{50, 20, 130, 23},
                              {2, 20, 130, 700},

@@ -234,10 +234,28 @@ class Product {
   Scratch partial_sums_;
 };
 
+primitive::Gemm Into(const Dense& out, const primitive::Gemm& p) {
+  return {p.a, p.b, p.alpha, p.accumulate, out};
+}
+
+absl::Status MultiplyThenRound(const Context& context, const primitive::Gemm& p) {
+  ABSL_ASSIGN_OR_RETURN(const Dense sums, context.NewTensor(DType::kFloat32, p.out.shape()));
+  ABSL_RETURN_IF_ERROR(Run(context, Into(sums, p)));
+  const CastLoop round = FindCastLoop(sums.dtype(), p.out.dtype());
+  return context.ForEachRange(sums.size(), 1, [&](int64_t begin, int64_t end, int) {
+    round(sums.data<float>() + begin, p.out.bytes() + begin * SizeOf(p.out.dtype()), end - begin);
+  });
+}
+
 }  // namespace
 
 int64_t ScratchBytes(const CpuOptions& options, const primitive::Gemm& p) {
   if (p.out.size() == 0 || p.a.size() == 0) return 0;
+  if (IsHalf(p.out.dtype())) {
+    const Dense sums(p.out.buffer(), DType::kFloat32, p.out.shape());
+    return SaturatingAdd(TensorBytes(sums.dtype(), sums.shape()),
+                         ScratchBytes(options, Into(sums, p)));
+  }
   const Schedule schedule(options, p);
   return SaturatingSum({schedule.packed_a.bytes(), schedule.packed_b.bytes(),
                         schedule.transposed_b.bytes(), schedule.partial_sums.bytes()});
@@ -245,6 +263,7 @@ int64_t ScratchBytes(const CpuOptions& options, const primitive::Gemm& p) {
 
 absl::Status Run(const Context& context, const primitive::Gemm& p) {
   if (p.out.size() == 0) return absl::OkStatus();
+  if (p.a.size() > 0 && IsHalf(p.out.dtype())) return MultiplyThenRound(context, p);
   if (p.a.size() > 0) return Product(context, p, Schedule(context.options(), p)).Run();
   if (p.accumulate) return absl::OkStatus();
   return context.ForEachRange(p.out.size_bytes(), 1, [&](int64_t begin, int64_t end, int) {

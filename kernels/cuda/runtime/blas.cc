@@ -57,7 +57,7 @@ absl::Status Blas::Multiply(const BlockProduct& product, bool allow_tf32) {
   const auto rows = static_cast<int>(out.dim(2));
   const auto columns = static_cast<int>(out.dim(1));
   const auto depth = static_cast<int>(left.dim(1));
-  const ElementBits beta = BitsOf(product.accumulate, out.dtype());
+  const ElementBits beta = BitsOf(product.accumulate, ComputeType(out.dtype()));
   const cublasComputeType_t compute = ComputeTypeOf(left.dtype(), allow_tf32);
   const cublasStatus_t result =
       count == 1 ? cublasGemmEx(handle_.get(), CUBLAS_OP_N, CUBLAS_OP_N, rows, columns, depth,
@@ -89,6 +89,9 @@ absl::Status Blas::Start() {
   // In this order, because setting the stream resets the workspace.
   ABSL_RETURN_IF_ERROR(Check(cublasSetStream(created, stream_), kAction));
   ABSL_RETURN_IF_ERROR(Check(cublasSetWorkspace(created, workspace_.get(), bytes), kAction));
+  // Otherwise it may add up partial sums in the type of a 16-bit result.
+  ABSL_RETURN_IF_ERROR(
+      Check(cublasSetMathMode(created, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), kAction));
   handle_ = std::move(handle);
   return absl::OkStatus();
 }

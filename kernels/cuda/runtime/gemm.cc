@@ -22,6 +22,14 @@ absl::Status RunMap(const Context& context, std::vector<Dense> inputs,
                      Map{out.shape(), std::move(inputs), std::move(instructions), {{out, last}}});
 }
 
+absl::Status Convert(const Context& context, const Dense& from, const Dense& to) {
+  if (from.dtype() == to.dtype()) return RunPortable(context, primitive::Copy{from, to});
+  return RunMap(context, {from},
+                {{.code = Code::kLoad, .dtype = from.dtype(), .a = 0},
+                 {.code = Code::kCast, .dtype = to.dtype(), .a = 0}},
+                to);
+}
+
 // The shape of the product that computes a piece. A sum over the batch is one deep product.
 ProductShape BlockShape(const primitive::Gemm& gemm, const ProductShape& piece) {
   return gemm.out.rank() == 2 ? ProductShape{1, piece.m, piece.n, piece.batch * piece.k} : piece;
@@ -45,7 +53,7 @@ class Product {
     Workspace& workspace = context_.workspace;
     ABSL_ASSIGN_OR_RETURN(packed_a_, workspace.Allocate(pieces_.a_bytes));
     ABSL_ASSIGN_OR_RETURN(packed_b_, workspace.Allocate(pieces_.b_bytes));
-    ABSL_ASSIGN_OR_RETURN(unscaled_, workspace.Allocate(pieces_.unscaled_bytes));
+    ABSL_ASSIGN_OR_RETURN(unfinished_, workspace.Allocate(pieces_.unfinished_bytes));
     ABSL_ASSIGN_OR_RETURN(partial_sums_, workspace.Allocate(PartialSumBytes(gemm_, pieces_)));
     const ProductShape whole = ProductShape::Of(gemm_.a, gemm_.b);
     const ProductShape& most = pieces_.most;
@@ -92,36 +100,38 @@ class Product {
       b = b.Restrided({1, depth, b.dim(2)}, b.strides());
     }
     const bool accumulate = gemm_.accumulate || at.k > 0 || (sums_ && at.batch > 0);
-    return Multiply({a, b, BitsOf(gemm_.alpha, out.dtype()), accumulate, out});
+    const BlockProduct block = {a, b, BitsOf(gemm_.alpha, ComputeType(out.dtype())), accumulate, out};
+    return Multiply(block, /*ends_depth=*/at.k + most.k >= gemm_.a.dim(2));
   }
 
   // A contiguous copy in the dtype of the factors, if this one was given room for it.
   absl::StatusOr<Dense> Pack(const Dense& factor, const std::shared_ptr<Buffer>& room) const {
     if (room->size() == 0) return factor;
     Dense packed(room, factors_, factor.shape());
-    ABSL_RETURN_IF_ERROR(factor.dtype() == factors_
-                             ? RunPortable(context_, primitive::Copy{factor, packed})
-                             : RunMap(context_, {factor},
-                                      {{.code = Code::kLoad, .dtype = factor.dtype(), .a = 0},
-                                       {.code = Code::kCast, .dtype = factors_, .a = 0}},
-                                      packed));
+    ABSL_RETURN_IF_ERROR(Convert(context_, factor, packed));
     return packed;
   }
 
-  absl::Status Multiply(const BlockProduct& block) const {
+  absl::Status Multiply(const BlockProduct& block, bool ends_depth) const {
     if (IsInteger(factors_)) {
       return MultiplyIntegers(context_, block, BlockShape(gemm_, pieces_.most), *partial_sums_);
     }
-    if (unscaled_->size() > 0) return MultiplyThenScale(block);
+    if (unfinished_->size() == 0) return MultiplyByBlas(block);
+    if (!IsHalf(block.out.dtype())) return MultiplyThenScale(block);
+    const Dense sums(unfinished_, DType::kFloat32, block.out.shape());
+    ABSL_RETURN_IF_ERROR(MultiplyByBlas({block.a, block.b, block.alpha, block.accumulate, sums}));
+    return ends_depth ? Convert(context_, sums, block.out) : absl::OkStatus();
+  }
+
+  absl::Status MultiplyByBlas(const BlockProduct& block) const {
     return context_.worker->blas().Multiply(block, context_.allow_tf32);
   }
 
   // Given an alpha of 0, cuBLAS would skip the factors, and their NaNs with them.
   absl::Status MultiplyThenScale(const BlockProduct& block) const {
     const DType dtype = block.out.dtype();
-    const Dense unscaled(unscaled_, dtype, block.out.shape());
-    ABSL_RETURN_IF_ERROR(context_.worker->blas().Multiply(
-        {block.a, block.b, BitsOf(true, dtype), false, unscaled}, context_.allow_tf32));
+    const Dense unscaled(unfinished_, dtype, block.out.shape());
+    ABSL_RETURN_IF_ERROR(MultiplyByBlas({block.a, block.b, BitsOf(true, dtype), false, unscaled}));
     std::vector<Dense> inputs = {unscaled};
     std::vector<Map::Instruction> program = {
         {.code = Code::kConstant, .dtype = dtype, .constant = block.alpha},
@@ -143,7 +153,7 @@ class Product {
   bool started_ = false;
   std::shared_ptr<Buffer> packed_a_;
   std::shared_ptr<Buffer> packed_b_;
-  std::shared_ptr<Buffer> unscaled_;
+  std::shared_ptr<Buffer> unfinished_;
   std::shared_ptr<Buffer> partial_sums_;
 };
 
@@ -161,7 +171,7 @@ int64_t GemmScratchBytes(const primitive::Gemm& gemm, const GemmLimits& limits) 
   if (gemm.out.size() == 0 || gemm.a.size() == 0) return 0;
   const GemmPieces pieces = CutGemm(gemm, limits);
   return Workspace::Padded(pieces.a_bytes) + Workspace::Padded(pieces.b_bytes) +
-         Workspace::Padded(pieces.unscaled_bytes) +
+         Workspace::Padded(pieces.unfinished_bytes) +
          Workspace::Padded(PartialSumBytes(gemm, pieces));
 }
 

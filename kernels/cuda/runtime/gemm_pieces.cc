@@ -47,8 +47,10 @@ GemmPieces WithScratch(const primitive::Gemm& gemm, const ProductShape& most) {
     pieces.b_bytes = ElementCount({{most.batch, most.k, most.n, SizeOf(factors)}});
   }
   const ElementBits alpha = BitsOf(gemm.alpha, dtype);
-  if (!IsInteger(dtype) && ToComplex(LoadScalar(dtype, alpha.data())) == 0.0) {
-    pieces.unscaled_bytes = ElementCount({{sums ? 1 : most.batch, most.m, most.n, SizeOf(dtype)}});
+  const bool rounds_later = IsHalf(dtype) && most.k < gemm.a.dim(2);
+  if (rounds_later || (!IsInteger(dtype) && ToComplex(LoadScalar(dtype, alpha.data())) == 0.0)) {
+    pieces.unfinished_bytes =
+        ElementCount({{sums ? 1 : most.batch, most.m, most.n, SizeOf(ComputeType(dtype))}});
   }
   return pieces;
 }
@@ -67,13 +69,13 @@ GemmPieces CutGemm(const primitive::Gemm& gemm, const GemmLimits& limits) {
     const GemmPieces pieces = WithScratch(gemm, most);
     auto& [batch, m, n, k] = most;
     const bool too_long = ElementCount({{batch, m, n, k}}) > most_multiply_adds;
-    const int64_t bytes = std::max({pieces.a_bytes, pieces.b_bytes, pieces.unscaled_bytes});
+    const int64_t bytes = std::max({pieces.a_bytes, pieces.b_bytes, pieces.unfinished_bytes});
     if (!too_long && bytes <= limits.scratch_bytes) return pieces;
     if (batch > 1) {
       HalveLongest({&batch});
     } else if (too_long) {
       HalveLongest({&m, &n, &k});
-    } else if (bytes == pieces.unscaled_bytes) {
+    } else if (bytes == pieces.unfinished_bytes) {
       HalveLongest({&m, &n});
     } else {
       HalveLongest({bytes == pieces.a_bytes ? &m : &n, &k});

@@ -32,8 +32,9 @@ struct GemmPieces {
   // What a piece needs for each factor that is converted or packed, and 0 for the others.
   int64_t a_bytes = 0;
   int64_t b_bytes = 0;
-  // For the product before an alpha of 0 scales it; see RunGemm.
-  int64_t unscaled_bytes = 0;
+  // For the product before an alpha of 0 scales it, or for the float32 sums of a 16-bit result
+  // whose depth is cut.
+  int64_t unfinished_bytes = 0;
 };
 
 // Of a product without an empty axis.

@@ -39,6 +39,8 @@ void CheckProducts(Backend& gpu, const ProductShape& shape) {
       for (std::string_view op : {"Baddbmm", "Addbmm"}) {
         ASSERT_EQ(DifferenceFromCpu(gpu, op, call), "") << op << " " << call.ToString();
       }
+      const Call plain = {{"a", s.Dense({batch, m, k})}, {"b", s.Dense({batch, k, n}, b)}};
+      ASSERT_EQ(DifferenceFromCpu(gpu, "Bmm", plain), "") << plain.ToString();
     }
   }
 }
@@ -95,7 +97,7 @@ TEST_F(CudaGemm, BoundsThePiecesAndScratchOfHugeProducts) {
 
 TEST_F(CudaGemm, GivesCommonProductsToBlasWholeAndUnconverted) {
   for (const auto& [factors, side] : {std::pair{kFloat32, 4096}, {kFloat16, 8192}}) {
-    const primitive::Gemm gemm = WithoutMemory({1, side, side, side}, factors, kFloat32, false);
+    const primitive::Gemm gemm = WithoutMemory({1, side, side, side}, factors, factors, false);
     const ProductShape most = CutGemm(gemm, GemmLimits{}).most;
     EXPECT_EQ(std::min({most.m, most.n, most.k}), side);
     EXPECT_EQ(GemmScratchBytes(gemm, GemmLimits{}), 0);

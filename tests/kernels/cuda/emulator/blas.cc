@@ -17,6 +17,7 @@ struct cublasContext : Object {
   cudaStream_t stream = nullptr;
   void* workspace = nullptr;
   size_t workspace_bytes = 0;
+  cublasMath_t mode = CUBLAS_DEFAULT_MATH;
 };
 
 namespace {
@@ -66,7 +67,7 @@ Sum Load(const Matrices& x, int64_t offset, bool tf32) {
 }
 
 // As in BLAS, an alpha of 0 leaves A and B unread, and a beta of 0 leaves C unread.
-template <typename Factor, typename Sum>
+template <typename Factor, typename Sum, typename Result>
 void Multiply(const Gemm& p) {
   const Sum alpha = *static_cast<const Sum*>(p.alpha);
   const Sum beta = *static_cast<const Sum*>(p.beta);
@@ -81,37 +82,52 @@ void Multiply(const Gemm& p) {
         for (int64_t i = 0; i < p.c.rows; ++i)
           sums[i] += Load<Sum, Factor>(p.a, column + i, tf32) * b;
       }
-      Sum* c =
-          static_cast<Sum*>(const_cast<void*>(p.c.data)) + matrix * p.c.stride + j * p.c.leading;
+      Result* c =
+          static_cast<Result*>(const_cast<void*>(p.c.data)) + matrix * p.c.stride + j * p.c.leading;
       for (int64_t i = 0; i < p.c.rows; ++i) {
-        c[i] = beta == Sum{} ? alpha * sums[i] : alpha * sums[i] + beta * c[i];
+        const Sum scaled = alpha * sums[i];
+        const Sum result = beta == Sum{} ? scaled : scaled + beta * static_cast<Sum>(c[i]);
+        if constexpr (std::is_same_v<Result, Sum>) {
+          c[i] = result;
+        } else {
+          c[i] = Result::From(result);
+        }
       }
     }
   }
 }
 
-template <typename Factor, typename Sum>
+template <typename Factor, typename Sum, typename Result = Sum>
 cublasStatus_t Start(cublasHandle_t handle, const Gemm& p) {
   const Device& device = *handle->device;
   RequireValid<Factor>(device, p.a, p.count);
   RequireValid<Factor>(device, p.b, p.count);
-  RequireValid<Sum>(device, p.c, p.count);
+  RequireValid<Result>(device, p.c, p.count);
+  Require(std::is_same_v<Result, Sum> ||
+              handle->mode == CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION,
+          "partial sums may be rounded to 16 bits");
   Require(p.count == 1 || p.c.stride >= (p.c.columns - 1) * p.c.leading + p.c.rows,
           "the results of a batch overlap");
   Require(device.memory.Holds(handle->workspace, static_cast<int64_t>(handle->workspace_bytes)),
           "without a workspace of its own, a stream's results may vary");
-  const cudaError_t error = Launch(handle->stream, [&] { Multiply<Factor, Sum>(p); });
+  const cudaError_t error = Launch(handle->stream, [&] { Multiply<Factor, Sum, Result>(p); });
   // cuBLAS has a runtime of its own, and so leaves no error in ours.
   if (error != cudaSuccess) LastError() = cudaSuccess;
   return error == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
 }
 
-// The rows of NVIDIA's table of supported types that have no 16-bit or integer result.
+// The rows of NVIDIA's table of supported types that sum in 32 or 64 bits.
 cublasStatus_t Dispatch(cublasHandle_t handle, const Gemm& p) {
   using std::complex;
   const auto is = [&](cudaDataType factors, cudaDataType result, cublasComputeType_t compute) {
     return p.a.type == factors && p.b.type == factors && p.c.type == result && p.compute == compute;
   };
+  if (is(CUDA_R_16F, CUDA_R_16F, CUBLAS_COMPUTE_32F)) {
+    return Start<tensord::Float16, float, tensord::Float16>(handle, p);
+  }
+  if (is(CUDA_R_16BF, CUDA_R_16BF, CUBLAS_COMPUTE_32F)) {
+    return Start<tensord::Bfloat16, float, tensord::Bfloat16>(handle, p);
+  }
   if (is(CUDA_R_16F, CUDA_R_32F, CUBLAS_COMPUTE_32F))
     return Start<tensord::Float16, float>(handle, p);
   if (is(CUDA_R_16BF, CUDA_R_32F, CUBLAS_COMPUTE_32F)) {
@@ -164,6 +180,13 @@ cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
     Require(stream->device == handle->device, "the stream belongs to another device");
     handle->stream = stream;
     handle->workspace = nullptr;
+    return CUBLAS_STATUS_SUCCESS;
+  });
+}
+
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
+  return BlasCall("cublasSetMathMode", handle->device, [&] {
+    handle->mode = mode;
     return CUBLAS_STATUS_SUCCESS;
   });
 }
