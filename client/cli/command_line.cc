@@ -16,7 +16,6 @@
 #include "client/cli/errors.h"
 #include "client/cli/formats/json.h"
 #include "client/cli/formats/numbers.h"
-#include "client/cpp/connection.h"
 
 namespace tensord::cli {
 namespace {
@@ -132,6 +131,7 @@ Parser::Parser() {
   AddBench();
   AddCommand("ops", "List the server's ops, with their dtypes and devices.", RunOps);
   AddCommand("info", "Show the server's version, devices and memory.", RunInfo);
+  AddCommand("health", "Exit with 0 if the server is serving, else with 1.", RunHealth);
 
   CLI::App& put = AddCommand("put", "Store a tensor on the server and print its handle.", RunPut);
   Add(put, "TENSOR", " ", "The tensor, or a handle to copy.", AppendTo(invocation_.subjects))
@@ -159,8 +159,13 @@ CLI::App& Parser::AddCommand(const std::string& name, const std::string& help,
 
 void Parser::AddCommonFlags(CLI::App& app) {
   Add(app, "--address", "ADDRESS",
-      "HOST:PORT or unix:PATH. Default: $TENSORD_ADDRESS, else localhost:50051.",
+      "HOST:PORT or unix:PATH. Default: $TENSORD_ADDRESS, else the connection file's, else "
+      "localhost:50051.",
       [this](const std::string& text) { invocation_.address = text; });
+  Add(app, "--credentials", "FILE",
+      "The connection file from `tensord credentials`. Default: $TENSORD_CREDENTIALS. "
+      "$TENSORD_TOKEN gives a token, or replaces the file's.",
+      [this](const std::string& text) { invocation_.credentials = text; });
   AddSeconds(app, "--timeout", "Give up after this long.", invocation_.options.timeout);
   app.add_flag_callback("--json", [this] { invocation_.json = true; }, "Print JSON.");
 }
@@ -312,6 +317,12 @@ absl::Status Parser::ApplyVersions() {
 absl::StatusOr<Invocation> Parser::Parse(std::vector<std::string> words) {
   invocation_.bench.command = bench::CommandLineOf(words);
   std::ranges::for_each(words, Prepare);
+  const auto is_token_flag = [](const std::string& word) {
+    return word == "--token" || word.starts_with("--token=");
+  };
+  if (std::ranges::any_of(words, is_token_flag)) {
+    return Invalid("there is no --token, since others can read a command line; set $TENSORD_TOKEN");
+  }
   ABSL_RETURN_IF_ERROR(FindOpIn(words));
   std::ranges::reverse(words);
   try {
@@ -333,7 +344,6 @@ absl::StatusOr<Invocation> Parser::Parse(std::vector<std::string> words) {
   if (bench_->parsed()) {
     ABSL_RETURN_IF_ERROR(bench::Complete(invocation_));
   }
-  if (invocation_.address.empty()) invocation_.address = DefaultAddress();
   return std::move(invocation_);
 }
 

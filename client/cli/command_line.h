@@ -21,7 +21,9 @@ struct Invocation {
   absl::Status (*command)(const Invocation& invocation, Sink& out) = nullptr;
   std::string text;
 
+  // Empty for the default.
   std::string address;
+  std::string credentials;
   bool json = false;
   bool print_request = false;
   const OpSchema* op = nullptr;

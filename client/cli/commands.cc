@@ -19,11 +19,17 @@
 #include "client/cli/output_files.h"
 #include "client/cli/progress_line.h"
 #include "client/cpp/connection.h"
+#include "client/cpp/endpoint.h"
 
 namespace tensord::cli {
 namespace {
 
 constexpr absl::Duration kConnectTimeout = absl::Seconds(5);
+
+ClientOptions ClientOptionsOf(const Invocation& invocation) {
+  return {.credentials = invocation.credentials,
+          .connect_timeout = std::min(kConnectTimeout, invocation.options.timeout)};
+}
 
 // Runs `work` with options that obey Ctrl-C and show progress. By the time it returns, whatever
 // `work` left on the server without detaching it has been released.
@@ -33,10 +39,8 @@ absl::Status WithServer(
   // Declared first, because it must outlast the connection's last releases.
   std::optional<CancellableScope> scope;
   CallOptions options = invocation.options;
-  ABSL_ASSIGN_OR_RETURN(
-      const Connection server,
-      Connection::Open(invocation.address,
-                       {.connect_timeout = std::min(kConnectTimeout, options.timeout)}));
+  ABSL_ASSIGN_OR_RETURN(const Connection server,
+                        Connection::Open(invocation.address, ClientOptionsOf(invocation)));
   scope.emplace();
   ProgressLine line;
   options.stop = CancellableScope::token();
@@ -89,17 +93,40 @@ absl::Status Show(const Invocation& invocation, const CallResult& result, Sink& 
   return absl::OkStatus();
 }
 
+// The command and its flags for access. It fetches secrets when it runs, so it holds none.
+std::string GrpcurlFor(const Endpoint& endpoint) {
+  const auto from_file = [&](std::string_view key) {
+    return absl::StrCat("(jq -r ", key, " <", ShellQuoted(endpoint.file), ")");
+  };
+  std::string command = "grpcurl";
+  if (const std::optional<Endpoint::Tls>& tls = endpoint.tls) {
+    if (!tls->ca.empty()) command += " -cacert <" + from_file(".tls.ca");
+    if (!tls->name.empty()) command += " -authority " + ShellQuoted(tls->name);
+    if (!tls->cert.empty()) {
+      command += " -cert <" + from_file(".tls.cert") + " -key <" + from_file(".tls.key");
+    }
+  } else {
+    command += " -plaintext";
+  }
+  if (endpoint.token.empty()) return command;
+  command += " -expand-headers -H 'authorization: Bearer ${TENSORD_TOKEN}'";
+  if (endpoint.token_source != endpoint.file) return command;
+  return absl::StrCat("TENSORD_TOKEN=$", from_file(".token"), " ", command);
+}
+
 absl::Status PrintRequest(const Invocation& invocation, const Arguments& arguments,
                           const CallOptions& options, Sink& out) {
   // Linux refuses an argument of 128 KiB, so a longer request goes to standard input.
   constexpr size_t kLongestArgument = 100'000;
   ABSL_ASSIGN_OR_RETURN(const std::string json, RequestToJson(*invocation.op, arguments, options));
   const bool fits = json.size() <= kLongestArgument;
-  out << "grpcurl -plaintext ";
+  ABSL_ASSIGN_OR_RETURN(const Endpoint endpoint,
+                        ResolveEndpoint(invocation.address, ClientOptionsOf(invocation)));
+  out << GrpcurlFor(endpoint) << " ";
   if (options.timeout != absl::InfiniteDuration()) {
     out << "-max-time " << FormatScalar(absl::ToDoubleSeconds(options.timeout)) << " ";
   }
-  out << "-d " << (fits ? ShellQuoted(json) : "@") << " " << ShellQuoted(invocation.address) << " "
+  out << "-d " << (fits ? ShellQuoted(json) : "@") << " " << ShellQuoted(endpoint.address) << " "
       << absl::StripPrefix(invocation.op->method, "/");
   if (!fits) out << " <<'EOF'\n" << json << "\nEOF";
   out << "\n";
@@ -272,7 +299,14 @@ absl::Status RunOps(const Invocation& invocation, Sink& out) {
 }
 
 absl::Status RunInfo(const Invocation& invocation, Sink& out) {
-  ABSL_ASSIGN_OR_RETURN(const ServerInfo info, Ask(invocation, &Connection::Info));
+  std::string address;
+  ServerInfo info;
+  ABSL_RETURN_IF_ERROR(WithServer(
+      invocation, [&](const Connection& server, const CallOptions& options) -> absl::Status {
+        address = server.address();
+        ABSL_ASSIGN_OR_RETURN(info, server.Info(options));
+        return absl::OkStatus();
+      }));
   if (invocation.json) {
     out << absl::StrCat(R"({"version":)", JsonQuoted(info.version), R"(,"uptime_seconds":)",
                         FormatReal(absl::ToDoubleSeconds(info.uptime)), R"(,"resident_tensors":)",
@@ -285,7 +319,7 @@ absl::Status RunInfo(const Invocation& invocation, Sink& out) {
     return absl::OkStatus();
   }
   std::vector<std::vector<std::string>> rows = {
-      {"address", invocation.address},
+      {"address", address},
       {"version", info.version},
       {"uptime", absl::FormatDuration(absl::Trunc(info.uptime, absl::Seconds(1)))},
       {"resident tensors", absl::StrCat(info.resident_tensors)},
@@ -306,6 +340,12 @@ absl::Status RunInfo(const Invocation& invocation, Sink& out) {
     rows.push_back({device.name, "not used: " + device.reason});
   }
   DisplayTable(rows, out);
+  return absl::OkStatus();
+}
+
+absl::Status RunHealth(const Invocation& invocation, Sink& out) {
+  ABSL_RETURN_IF_ERROR(CheckHealth(invocation.address, ClientOptionsOf(invocation)));
+  out << (invocation.json ? R"({"status":"SERVING"})" : "SERVING") << "\n";
   return absl::OkStatus();
 }
 

@@ -17,6 +17,7 @@ absl::Status RunList(const Invocation& invocation, Sink& out);
 absl::Status RunRemove(const Invocation& invocation, Sink& out);
 absl::Status RunOps(const Invocation& invocation, Sink& out);
 absl::Status RunInfo(const Invocation& invocation, Sink& out);
+absl::Status RunHealth(const Invocation& invocation, Sink& out);
 
 }  // namespace tensord::cli
 

@@ -18,6 +18,7 @@
 #include "client/cli/formats/npy.h"
 #include "client/cli/formats/numbers.h"
 #include "client/cli/formats/safetensors.h"
+#include "client/cpp/encoding.h"
 
 namespace tensord::cli {
 namespace {
@@ -53,9 +54,7 @@ absl::Status UnknownFormat(std::string_view bytes) {
   if (bytes.starts_with("\x1f\x8b")) return Invalid("the file is compressed; gunzip it first");
   if (bytes.starts_with("PK"))
     return Invalid("this is a zip archive; unzip an .npz to get .npy files");
-  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
-    return Invalid("the text is UTF-16 or UTF-32; save it as UTF-8");
-  }
+  ABSL_RETURN_IF_ERROR(RefuseUtf16(bytes));
   return Invalid(
       "the file is not .npy, .safetensors, JSON, or Matrix Market with its "
       "%%MatrixMarket line first");

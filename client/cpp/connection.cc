@@ -3,7 +3,6 @@
 #include "client/cpp/connection.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <span>
 #include <utility>
 
@@ -11,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "client/cpp/internal/messages.h"
 #include "client/cpp/internal/session.h"
+#include "google/protobuf/wrappers.pb.h"
 #include "kernels/core/error.h"
 #include "tensord/v1/admin_service.pb.h"
 #include "tensord/v1/tensor_service.pb.h"
@@ -110,7 +110,10 @@ absl::StatusOr<ServerInfo> AskInfo(const Channel& channel, const Limits& limits)
 
 absl::Status ConnectError(const absl::Status& status, std::string_view address,
                           absl::Duration timeout) {
-  if (absl::IsUnavailable(status) || absl::IsCancelled(status)) return status;
+  if (absl::IsUnavailable(status) || absl::IsCancelled(status) || absl::IsUnauthenticated(status) ||
+      absl::IsPermissionDenied(status)) {
+    return status;
+  }
   const std::string cause = absl::IsDeadlineExceeded(status)
                                 ? absl::StrCat("no answer in ", absl::FormatDuration(timeout))
                                 : status.ToString(absl::StatusToStringMode::kWithNoExtraData);
@@ -127,14 +130,25 @@ Limits StartQuery(const Session& session, const CallOptions& options) {
 
 }  // namespace
 
-std::string DefaultAddress() {
-  const char* address = std::getenv("TENSORD_ADDRESS");
-  return address != nullptr && *address != '\0' ? address : "localhost:50051";
+absl::Status CheckHealth(std::string_view address, const ClientOptions& options) {
+  constexpr int kServing = 1;
+  ABSL_ASSIGN_OR_RETURN(Endpoint endpoint, ResolveEndpoint(address, options));
+  endpoint.token.clear();
+  const Channel channel(std::move(endpoint));
+  // It has the encoding of health's messages, of which the program may link its own copy.
+  google::protobuf::Int32Value state;
+  const absl::Status status =
+      channel.Call("/grpc.health.v1.Health/Check", google::protobuf::Int32Value(), state,
+                   {absl::Now() + options.connect_timeout, options.stop});
+  if (!status.ok()) return ConnectError(status, channel.address(), options.connect_timeout);
+  if (state.value() == kServing) return absl::OkStatus();
+  return absl::UnavailableError(absl::StrCat("tensord at ", channel.address(), " is NOT_SERVING"));
 }
 
 absl::StatusOr<Connection> Connection::Open(std::string_view address,
                                             const ClientOptions& options) {
-  const Channel channel(address.empty() ? DefaultAddress() : std::string(address));
+  ABSL_ASSIGN_OR_RETURN(Endpoint endpoint, ResolveEndpoint(address, options));
+  const Channel channel(std::move(endpoint));
   const absl::StatusOr<ServerInfo> info =
       AskInfo(channel, {absl::Now() + options.connect_timeout, options.stop});
   if (!info.ok()) return ConnectError(info.status(), channel.address(), options.connect_timeout);

@@ -20,15 +20,17 @@ namespace tensord::inline client {
 
 struct Session;
 
-// $TENSORD_ADDRESS, else "localhost:50051".
-std::string DefaultAddress();
+// Asks the standard health service, which needs no token. Fails unless the server is SERVING. The
+// arguments are those of Connection::Open.
+absl::Status CheckHealth(std::string_view address = {}, const ClientOptions& options = {});
 
 // Everything that a Client does besides the typed ops, which "tensord/client.h" adds. Thread-safe;
 // copies share one connection. ReasonOf(status) gives the stable reason of a server's error.
 class Connection {
  public:
-  // `address` is HOST:PORT or unix:PATH; empty means DefaultAddress(). Fails unless a tensord
-  // answers there. A connection that is lost later is made again by the next call.
+  // `address` is HOST:PORT or unix:PATH; empty means $TENSORD_ADDRESS, else the connection file's,
+  // else localhost:50051. Fails unless a tensord answers there and lets this client in. A
+  // connection that is lost later is made again by the next call.
   static absl::StatusOr<Connection> Open(std::string_view address, const ClientOptions& options);
 
   // No moves, so that there is no empty state.

@@ -14,6 +14,12 @@
 namespace tensord::inline client {
 
 struct ClientOptions {
+  // The path of a connection file, which `tensord credentials` writes. Empty means
+  // $TENSORD_CREDENTIALS, if that is set.
+  std::string credentials;
+  // Replaces the file's token. Empty means $TENSORD_TOKEN, if that is set. With no file, a token
+  // turns TLS on, unless the address is loopback or a Unix socket.
+  std::string token;
   // How long Connect waits for a server that neither answers nor refuses.
   absl::Duration connect_timeout = absl::Seconds(10);
   // Operands, or results, that are larger than this in all travel in streams.

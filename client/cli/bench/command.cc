@@ -53,7 +53,9 @@ absl::Status CheckOutputs(const Settings& settings) {
     return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
   };
   std::set<std::filesystem::path> taken;
-  for (const std::string& path : {settings.compare_path, settings.report_path}) {
+  std::vector<std::string> inputs = settings.credentials;
+  inputs.insert(inputs.end(), {settings.compare_path, settings.report_path});
+  for (const std::string& path : inputs) {
     if (!path.empty()) taken.insert(resolved(path));
   }
   for (const Output& output : OutputsOf(settings)) {

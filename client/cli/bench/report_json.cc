@@ -4,6 +4,7 @@
 
 #include "absl/strings/strip.h"
 #include "client/cli/errors.h"
+#include "client/cpp/encoding.h"
 #include "nlohmann/json.hpp"
 
 namespace nlohmann {
@@ -86,6 +87,7 @@ std::string ToJson(const Report& report) {
 }
 
 absl::StatusOr<Report> FromJson(std::string_view text) {
+  ABSL_RETURN_IF_ERROR(RefuseUtf16(text));
   // The library copies nested values by recursion.
   constexpr int kMostDepth = 16;
   bool too_deep = false;

@@ -122,11 +122,13 @@ absl::Status Runner::AddServer(const Connection& connection, const std::string& 
 }
 
 absl::Status Runner::Connect(Report& report) {
-  for (const std::string& address : settings_.addresses) {
-    show_("connecting to " + address);
+  for (size_t i = 0; i < settings_.addresses.size(); ++i) {
+    const std::string& address = settings_.addresses[i];
+    show_(address.empty() ? "connecting" : "connecting to " + address);
     ABSL_ASSIGN_OR_RETURN(
         const Connection connection,
-        Connection::Open(address, {.connect_timeout = std::min(kConnectTimeout, request_timeout_),
+        Connection::Open(address, {.credentials = settings_.credentials[i],
+                                   .connect_timeout = std::min(kConnectTimeout, request_timeout_),
                                    .stop = options_.stop}));
     for (const std::optional<std::string>& device : OrDefault(settings_.devices)) {
       ABSL_RETURN_IF_ERROR(

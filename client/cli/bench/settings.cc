@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -11,7 +12,6 @@
 #include "client/cli/command_line.h"
 #include "client/cli/display.h"
 #include "client/cli/errors.h"
-#include "client/cpp/connection.h"
 
 namespace tensord::cli::bench {
 namespace {
@@ -99,8 +99,12 @@ using Text = std::string_view;
 constexpr auto kFlags = std::to_array<Flag>({
     {kWhere, "--address", "ADDRESS",
      "HOST:PORT or unix:PATH; repeat it to compare servers. Default: $TENSORD_ADDRESS, else "
-     "localhost:50051.",
+     "the connection file's, else localhost:50051.",
      [](Text text, Settings& s) { return Set(s.addresses.emplace_back(), text); }},
+    {kWhere, "--credentials", "FILE",
+     "A connection file: one for all servers, or one for each, in order. Default, and for '': "
+     "$TENSORD_CREDENTIALS.",
+     [](Text text, Settings& s) { return Set(s.credentials.emplace_back(), text); }},
     {kWhere, "--device", "NAME,...", "cpu or cuda:N. Default: the first GPU, else the CPU.",
      AddDevices},
     {kWhere, "--allow-tf32", "", "Let a GPU round the factors of float32 products to TF32.",
@@ -192,6 +196,31 @@ absl::Status FindOps(Invocation& invocation) {
   return absl::OkStatus();
 }
 
+absl::Status CheckUnset(const char* variable) {
+  const char* value = std::getenv(variable);
+  if (value == nullptr || *value == '\0') return absl::OkStatus();
+  return Invalid("$", variable, " would override all of the connection files; unset it");
+}
+
+absl::Status PairServers(Invocation& invocation) {
+  std::vector<std::string>& addresses = invocation.bench.addresses;
+  std::vector<std::string>& files = invocation.bench.credentials;
+  // These two may also come before the command.
+  if (!invocation.address.empty()) addresses.insert(addresses.begin(), invocation.address);
+  if (!invocation.credentials.empty()) files.insert(files.begin(), invocation.credentials);
+  // Either would send one server's token to another.
+  if (files.size() > 1) {
+    if (addresses.empty()) ABSL_RETURN_IF_ERROR(CheckUnset("TENSORD_ADDRESS"));
+    ABSL_RETURN_IF_ERROR(CheckUnset("TENSORD_TOKEN"));
+  }
+  const size_t count = std::max({addresses.size(), files.size(), size_t{1}});
+  for (std::vector<std::string>* list : {&addresses, &files}) {
+    if (list->size() <= 1) list->resize(count, list->empty() ? "" : list->front());
+  }
+  if (addresses.size() == files.size()) return absl::OkStatus();
+  return Invalid("give --credentials once, or once for each --address");
+}
+
 absl::Status NameShapes(Settings& settings) {
   if (settings.shapes.empty() && settings.recipe.shapes.empty()) return absl::OkStatus();
   if (settings.ops.size() != 1) return Invalid("--shape needs one op; for several, use --size");
@@ -245,12 +274,9 @@ std::string ParameterFlag(std::string_view parameter) {
 absl::Status Complete(Invocation& invocation) {
   Settings& settings = invocation.bench;
   ABSL_RETURN_IF_ERROR(FindOps(invocation));
-  // These two may also come before the command.
+  ABSL_RETURN_IF_ERROR(PairServers(invocation));
+  // It may also come before the command.
   if (invocation.json && settings.json_path.empty()) settings.json_path = kStandardOutput;
-  if (!invocation.address.empty()) {
-    settings.addresses.insert(settings.addresses.begin(), invocation.address);
-  }
-  if (settings.addresses.empty()) settings.addresses = {DefaultAddress()};
   const std::array paths = {settings.json_path, settings.csv_path, settings.html_path};
   if (std::ranges::count(paths, kStandardOutput) > 1) {
     return Invalid("only one of --json, --csv and --html can go to standard output; name a file");

@@ -26,7 +26,9 @@ inline constexpr std::string_view kStandardOutput = "-";
 struct Settings {
   // None means the suite.
   std::vector<const OpSchema*> ops;
+  // After Complete, one of each for every server; empty for the default.
   std::vector<std::string> addresses;
+  std::vector<std::string> credentials;
   std::vector<std::string> devices;
 
   // Every combination of these three is a case, which `recipe` and `shapes` complete.

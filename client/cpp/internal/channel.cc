@@ -11,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "client/cpp/internal/diagnosis.h"
 #include "codec/spinner.h"
 #include "codec/status.h"
 #include "codec/transport.h"
@@ -34,18 +35,13 @@ using grpc::internal::RpcMethod;
 
 thread_local bool on_completion_thread = false;
 
-bool IsLoopback(std::string_view address) {
-  return absl::StartsWith(address, "localhost:") || absl::StartsWith(address, "127.") ||
-         absl::StartsWith(address, "[::1]");
-}
-
 // Otherwise a thread of gRPC's does, and a polling caller would only compete with it for a core.
 bool CallersReadTheSocket() {
   const char* experiments = std::getenv("GRPC_EXPERIMENTS");
   return experiments != nullptr && absl::StrContains(experiments, "-event_engine_client");
 }
 
-grpc::ChannelArguments ArgumentsFor(std::string_view address) {
+grpc::ChannelArguments ArgumentsFor(const Endpoint& endpoint) {
   grpc::ChannelArguments arguments;
   for (const ChannelSetting& setting : ChannelTuning())
     arguments.SetInt(setting.name, setting.value);
@@ -57,33 +53,36 @@ grpc::ChannelArguments ArgumentsFor(std::string_view address) {
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
-  if (IsLoopback(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  if (IsLocalAddress(endpoint.address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  if (endpoint.tls && !endpoint.tls->name.empty()) {
+    arguments.SetSslTargetNameOverride(endpoint.tls->name);
+  }
   return arguments;
 }
 
-// gRPC nests the cause of a failed connection inside several layers of its own words.
-std::string_view InnermostCause(std::string_view message) {
-  message = message.substr(0, message.find('\n'));
-  const size_t colon = message.rfind(": ");
-  const bool is_connect_error = absl::StrContains(message, "failed to connect");
-  if (!is_connect_error || colon == std::string_view::npos) return message;
-  message.remove_prefix(colon + 2);
-  return message.substr(0, message.find(" ("));
+std::shared_ptr<grpc::ChannelCredentials> CredentialsFor(const Endpoint& endpoint) {
+  if (!endpoint.tls) return grpc::InsecureChannelCredentials();
+  return grpc::SslCredentials({.pem_root_certs = endpoint.tls->ca,
+                               .pem_private_key = endpoint.tls->key,
+                               .pem_cert_chain = endpoint.tls->cert});
 }
 
 absl::Status Cancelled() { return absl::CancelledError("the call was cancelled"); }
 absl::Status TimedOut() { return absl::DeadlineExceededError("the call timed out"); }
 
-absl::Status Translate(const grpc::Status& status, std::string_view address) {
+absl::Status Translate(const grpc::Status& status, const Endpoint& endpoint) {
   if (status.ok()) return absl::OkStatus();
   absl::Status error = FromGrpcStatus(status);
+  if (absl::IsUnauthenticated(error)) {
+    absl::Status explained = absl::UnauthenticatedError(ExplainUnauthenticated(endpoint));
+    if (const std::string reason = ReasonOf(error); !reason.empty()) SetReason(explained, reason);
+    return explained;
+  }
   if (!ReasonOf(error).empty()) return error;
   if (absl::IsCancelled(error)) return Cancelled();
   if (absl::IsDeadlineExceeded(error)) return TimedOut();
   if (!absl::IsUnavailable(error)) return error;
-  return absl::UnavailableError(
-      absl::StrCat("cannot reach tensord at ", address, " (", InnermostCause(error.message()),
-                   "); check the address, and that the server is running"));
+  return absl::UnavailableError(ExplainUnreachable(endpoint, error.message()));
 }
 
 // gRPC would start such a call, and let it race with its own timer or cancellation.
@@ -92,11 +91,14 @@ absl::Status CheckNotOver(const Limits& limits) {
   return limits.has_deadline() && limits.deadline <= absl::Now() ? TimedOut() : absl::OkStatus();
 }
 
-// A gRPC context that obeys Limits.
+// A gRPC context that obeys Limits and carries the token.
 class Context {
  public:
-  explicit Context(const Limits& limits) : on_stop_(limits.stop, Cancel{&context_}) {
+  Context(const Endpoint& endpoint, const Limits& limits)
+      : on_stop_(limits.stop, Cancel{&context_}) {
     if (limits.has_deadline()) context_.set_deadline(absl::ToChronoTime(limits.deadline));
+    // As call credentials, it would need TLS.
+    if (!endpoint.token.empty()) context_.AddMetadata("authorization", "Bearer " + endpoint.token);
   }
 
   grpc::ClientContext* get() { return &context_; }
@@ -114,7 +116,7 @@ class Context {
 // A unary call whose end a completion queue reports.
 class QueuedCall {
  public:
-  explicit QueuedCall(const Limits& limits) : context_(limits) {}
+  QueuedCall(const Endpoint& endpoint, const Limits& limits) : context_(endpoint, limits) {}
 
   void Start(grpc::Channel& channel, grpc::CompletionQueue& queue, const char* method,
              const Channel::Message& request, Channel::Message& response, void* tag) {
@@ -126,9 +128,9 @@ class QueuedCall {
   }
 
   // `ok` is what the queue said.
-  absl::Status Outcome(bool ok, std::string_view address) const {
-    if (ok || !status_.ok()) return Translate(status_, address);
-    return absl::InternalError(absl::StrCat("cannot parse the answer from ", address));
+  absl::Status Outcome(bool ok, const Endpoint& endpoint) const {
+    if (ok || !status_.ok()) return Translate(status_, endpoint);
+    return absl::InternalError(absl::StrCat("cannot parse the answer from ", endpoint.address));
   }
 
  private:
@@ -139,7 +141,7 @@ class QueuedCall {
 struct StartedCall : QueuedCall {
   using QueuedCall::QueuedCall;
 
-  std::string address;
+  std::shared_ptr<const Endpoint> endpoint;
   absl::AnyInvocable<void(absl::Status)> done;
 };
 
@@ -150,7 +152,7 @@ void CompleteCalls(grpc::CompletionQueue* queue) {
   while (queue->Next(&tag, &ok)) {
     std::unique_ptr<StartedCall> call(static_cast<StartedCall*>(tag));
     auto done = std::move(call->done);
-    absl::Status status = call->Outcome(ok, call->address);
+    absl::Status status = call->Outcome(ok, *call->endpoint);
     call.reset();
     done(std::move(status));
   }
@@ -197,10 +199,10 @@ class Channel::Poller {
   Spinner spinner_;
 };
 
-Channel::Channel(std::string address)
-    : address_(std::move(address)),
-      channel_(grpc::CreateCustomChannel(address_, grpc::InsecureChannelCredentials(),
-                                         ArgumentsFor(address_))) {}
+Channel::Channel(Endpoint endpoint)
+    : endpoint_(std::make_shared<const Endpoint>(std::move(endpoint))),
+      channel_(grpc::CreateCustomChannel(address(), CredentialsFor(*endpoint_),
+                                         ArgumentsFor(*endpoint_))) {}
 
 Channel Channel::WithSpin(absl::Duration window) const {
   Channel channel = *this;
@@ -217,15 +219,15 @@ absl::Status Channel::Call(const char* method, const Message& request, Message& 
     if (poller_ != nullptr) poller_->Leave();
   };
   if (alone) {
-    QueuedCall call(limits);
+    QueuedCall call(*endpoint_, limits);
     call.Start(*channel_, poller_->queue(), method, request, response, &call);
-    return call.Outcome(poller_->Await(), address_);
+    return call.Outcome(poller_->Await(), *endpoint_);
   }
-  Context context(limits);
+  Context context(*endpoint_, limits);
   return Translate(
       grpc::internal::BlockingUnaryCall(channel_.get(), RpcMethod(method, RpcMethod::NORMAL_RPC),
                                         context.get(), request, &response),
-      address_);
+      *endpoint_);
 }
 
 void Channel::Start(const char* method, const Message& request, Message& response,
@@ -234,8 +236,8 @@ void Channel::Start(const char* method, const Message& request, Message& respons
     done(std::move(status));
     return;
   }
-  auto* call = new StartedCall(limits);
-  call->address = address_;
+  auto* call = new StartedCall(*endpoint_, limits);
+  call->endpoint = endpoint_;
   call->done = std::move(done);
   call->Start(*channel_, *CompletionQueue(), method, request, response, call);
 }
@@ -244,7 +246,7 @@ absl::Status Channel::WriteStream(const char* method, const Message& request,
                                   absl::FunctionRef<bool()> fill, Message& response,
                                   const Limits& limits) const {
   ABSL_RETURN_IF_ERROR(CheckNotOver(limits));
-  Context context(limits);
+  Context context(*endpoint_, limits);
   context.get()->set_initial_metadata_corked(true);
   const std::unique_ptr<grpc::ClientWriter<Message>> writer(
       grpc::internal::ClientWriterFactory<Message>::Create(
@@ -256,21 +258,21 @@ absl::Status Channel::WriteStream(const char* method, const Message& request,
     if (!more) options.set_last_message();
     if (!writer->Write(request, options)) break;
   }
-  return Translate(writer->Finish(), address_);
+  return Translate(writer->Finish(), *endpoint_);
 }
 
 absl::Status Channel::ReadStream(const char* method, const Message& request, Message& response,
                                  absl::FunctionRef<absl::Status()> take,
                                  const Limits& limits) const {
   ABSL_RETURN_IF_ERROR(CheckNotOver(limits));
-  Context context(limits);
+  Context context(*endpoint_, limits);
   const std::unique_ptr<grpc::ClientReader<Message>> reader(
       grpc::internal::ClientReaderFactory<Message>::Create(
           channel_.get(), RpcMethod(method, RpcMethod::SERVER_STREAMING), context.get(), request));
   absl::Status status;
   while (status.ok() && reader->Read(&response)) status = take();
   if (!status.ok()) context.get()->TryCancel();
-  status.Update(Translate(reader->Finish(), address_));
+  status.Update(Translate(reader->Finish(), *endpoint_));
   return status;
 }
 

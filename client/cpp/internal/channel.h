@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "client/cpp/endpoint.h"
 
 namespace google::protobuf {
 class MessageLite;
@@ -34,9 +35,9 @@ class Channel {
  public:
   using Message = google::protobuf::MessageLite;
 
-  explicit Channel(std::string address);
+  explicit Channel(Endpoint endpoint);
 
-  const std::string& address() const { return address_; }
+  const std::string& address() const { return endpoint_->address; }
 
   // A copy on which a Call that is alone polls for its answer for up to `window`, if that pays.
   Channel WithSpin(absl::Duration window) const;
@@ -61,7 +62,7 @@ class Channel {
  private:
   class Poller;
 
-  std::string address_;
+  std::shared_ptr<const Endpoint> endpoint_;
   std::shared_ptr<grpc::Channel> channel_;
   std::shared_ptr<Poller> poller_;
 };

@@ -9,6 +9,7 @@ from ._call import as_tensor
 from ._catalog import as_str, snake_case
 from ._connection import ADMIN, TENSORS
 from ._dtypes import DTYPE_NAMES
+from ._endpoint import resolve
 from ._errors import ArgumentError
 from ._ops import Ops
 from ._options import option_fields, read_targets
@@ -40,13 +41,19 @@ class Client(Ops):
         timeout: Seconds for the whole call, transfers included.
     """
 
-    def __init__(self, address: str | None = None, *, timeout: float | None = None) -> None:
-        address = address or os.environ.get("TENSORD_ADDRESS") or "localhost:50051"
-        self._session = Session(as_str(address), timeout)
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        credentials: str | os.PathLike[str] | None = None,
+        token: str | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        self._session = Session(resolve(as_str(address or ""), credentials, token), timeout)
 
     @property
     def address(self) -> str:
-        return self._session.connection.address
+        return self._session.connection.endpoint.address
 
     def put(
         self,
@@ -67,7 +74,7 @@ class Client(Ops):
         try:
             if not isinstance(x, Resident):
                 value, family = as_tensor(x)
-            elif x._session.connection.address == self.address:
+            elif session.connection.endpoint.sees_tensors_of(x._session.connection.endpoint):
                 value, family = x.handle, x._family
             else:
                 value, family = as_tensor(x.numpy(timeout=timeout))
@@ -177,11 +184,22 @@ class Client(Ops):
         return f"tensord.Client({self.address!r})"
 
 
-def connect(address: str | None = None, *, timeout: float | None = None) -> Client:
+def connect(
+    address: str | None = None,
+    *,
+    credentials: str | os.PathLike[str] | None = None,
+    token: str | None = None,
+    timeout: float | None = None,
+) -> Client:
     """Returns a client, which connects at its first call.
 
     Args:
-        address: "host:port" or "unix:PATH". Default: $TENSORD_ADDRESS, else "localhost:50051".
+        address: "host:port" or "unix:PATH". Default: $TENSORD_ADDRESS, else the connection
+            file's, else "localhost:50051".
+        credentials: The path of a connection file, which `tensord credentials` writes. Default:
+            $TENSORD_CREDENTIALS.
+        token: Replaces the file's token. Default: $TENSORD_TOKEN. With no file, a token turns TLS
+            on, unless the address is loopback or a Unix socket.
         timeout: The timeout, in seconds, of calls that name none. Default: no limit.
     """
-    return Client(address, timeout=timeout)
+    return Client(address, credentials=credentials, token=token, timeout=timeout)

@@ -1,7 +1,6 @@
 """The gRPC channel: calls on raw bytes that raise tensord.Error and end when interrupted."""
 
 import os
-import re
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -9,7 +8,9 @@ from typing import Any, TypeVar
 
 import grpc
 
-from ._errors import Error, from_rpc_error
+from ._diagnosis import from_rpc_error
+from ._endpoint import Endpoint, is_local
+from ._errors import Error
 from ._schema import PACKAGE
 from ._shield import shielded
 
@@ -17,6 +18,7 @@ T = TypeVar("T")
 
 # A reading of time.monotonic(); None for no limit.
 Deadline = float | None
+_Metadata = tuple[tuple[bytes, bytes]] | None
 
 TENSORS = f"/{PACKAGE}.TensorService/"
 ADMIN = f"/{PACKAGE}.AdminService/"
@@ -36,7 +38,6 @@ _CHANNEL_OPTIONS = [
     # Read downloads on the calling thread, which saves a hand-off for each chunk.
     ("SingleThreadedUnaryStream", 1),
 ]
-_LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?")
 # A signal that lands on another thread does not end a wait for a lock.
 _SIGNAL_CHECK_SECONDS = 0.2
 
@@ -48,8 +49,10 @@ def _remaining(deadline: Deadline) -> float | None:
     return None if deadline is None else deadline - time.monotonic()
 
 
-def _send(stub: Any, requests: Iterator[bytes], timeout: float | None) -> bytes:
-    call = stub.future(requests, timeout)
+def _send(
+    stub: Any, requests: Iterator[bytes], timeout: float | None, metadata: _Metadata
+) -> bytes:
+    call = stub.future(requests, timeout, metadata)
     # result() alone would wake this thread for every chunk.
     done = threading.Event()
     call.add_done_callback(lambda _: done.set())
@@ -60,9 +63,13 @@ def _send(stub: Any, requests: Iterator[bytes], timeout: float | None) -> bytes:
 
 
 def _receive(
-    stub: Any, request: bytes, timeout: float | None, read: Callable[[Iterator[bytes]], T]
+    stub: Any,
+    request: bytes,
+    timeout: float | None,
+    metadata: _Metadata,
+    read: Callable[[Iterator[bytes]], T],
 ) -> T:
-    call = stub(request, timeout)
+    call = stub(request, timeout, metadata)
     try:
         return read(call)
     finally:
@@ -72,8 +79,14 @@ def _receive(
 class _Channel:
     """A gRPC channel and its stubs by path."""
 
-    def __init__(self, address: str, options: list[tuple[str, Any]]) -> None:
-        self.grpc = grpc.insecure_channel(address, options)
+    def __init__(self, endpoint: Endpoint, options: list[tuple[str, Any]]) -> None:
+        if (tls := endpoint.tls) is None:
+            self.grpc = grpc.insecure_channel(endpoint.address, options)
+        else:
+            pems = (pem.encode(errors="replace") or None for pem in (tls.ca, tls.key, tls.cert))
+            name = [("grpc.ssl_target_name_override", tls.name)] if tls.name else []
+            credentials = grpc.ssl_channel_credentials(*pems)
+            self.grpc = grpc.secure_channel(endpoint.address, credentials, options + name)
         self.stubs: dict[str, Any] = {}
 
 
@@ -81,11 +94,14 @@ class Connection:
     """Connects on first use. Safe to share between threads.
 
     Only the main thread is ever interrupted. Closing a channel is the one way to cancel a blocking
-    call, so that thread has a channel of its own. The channels share one socket.
+    call, so that thread has a channel of its own. Without TLS, the channels share one socket.
     """
 
-    def __init__(self, address: str) -> None:
-        self.address = address
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        # As call credentials, it would need TLS and cost each call a hand-off between threads.
+        header = (b"authorization", f"Bearer {endpoint.token}".encode())
+        self._metadata: _Metadata = (header,) if endpoint.token else None
         self.closed = False
         self._reset()
 
@@ -97,25 +113,27 @@ class Connection:
         self._options: list[tuple[str, Any]] = [
             *_CHANNEL_OPTIONS,
             # gRPC would send even loopback traffic to the proxy in $https_proxy.
-            ("grpc.enable_http_proxy", int(not _LOOPBACK.fullmatch(self.address))),
+            ("grpc.enable_http_proxy", int(not is_local(self.endpoint.address))),
             # Only channels with equal options share a socket, and its back-off after a failure.
             ("tensord.connection", os.urandom(8).hex()),
         ]
 
     def call(self, path: str, request: bytes, deadline: Deadline) -> bytes:
         stub: Callable[..., bytes] = self._stub("unary_unary", path)
-        return self._run(path, stub, request, deadline and _remaining(deadline))
+        return self._run(path, stub, request, deadline and _remaining(deadline), self._metadata)
 
     def send_stream(self, path: str, requests: Iterator[bytes], deadline: Deadline) -> bytes:
         stub = self._stub("stream_unary", path)
-        return self._run(path, _send, stub, requests, _remaining(deadline))
+        return self._run(path, _send, stub, requests, _remaining(deadline), self._metadata)
 
     def receive_stream(
         self, path: str, request: bytes, deadline: Deadline, read: Callable[[Iterator[bytes]], T]
     ) -> T:
         """Returns what `read` makes of the responses. The call ends when `read` does."""
         stub = self._stub("unary_stream", path)
-        return self._run(path, lambda: _receive(stub, request, _remaining(deadline), read))
+        return self._run(
+            path, lambda: _receive(stub, request, _remaining(deadline), self._metadata, read)
+        )
 
     def close(self) -> None:
         shielded(self._close)
@@ -144,7 +162,7 @@ class Connection:
             if self.closed:
                 raise self._closed_error()
             if on_main not in self._channels:
-                self._channels[on_main] = _Channel(self.address, self._options)
+                self._channels[on_main] = _Channel(self.endpoint, self._options)
             channel = self._channels[on_main]
             return channel.stubs.setdefault(path, getattr(channel.grpc, kind)(path))
 
@@ -156,7 +174,7 @@ class Connection:
         except grpc.RpcError as error:
             if self.closed:
                 raise self._closed_error() from None
-            raise from_rpc_error(error, path, self.address) from None
+            raise from_rpc_error(error, path, self.endpoint) from None
         except ValueError:  # What grpcio raises for a closed channel.
             if self.closed:
                 raise self._closed_error() from None
@@ -169,5 +187,6 @@ class Connection:
             channel.grpc.close()
 
     def _closed_error(self) -> Error:
-        message = f"the client of {self.address} is closed; make another with tensord.connect"
+        address = self.endpoint.address
+        message = f"the client of {address} is closed; make another with tensord.connect"
         return Error(message, grpc.StatusCode.CANCELLED, "CLIENT_CLOSED")

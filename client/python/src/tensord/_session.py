@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from ._arrays import as_float
 from ._connection import Connection, Deadline
+from ._endpoint import Endpoint
 from ._errors import ArgumentError, Error
 from ._keeper import Keeper
 from ._schema import SCHEMA
@@ -26,8 +27,8 @@ def new_handle() -> str:
 
 
 class Session:
-    def __init__(self, address: str, timeout: float | None) -> None:
-        self.connection = Connection(address)
+    def __init__(self, endpoint: Endpoint, timeout: float | None) -> None:
+        self.connection = Connection(endpoint)
         self.keeper = Keeper(self.connection)
         self.timeout = timeout
         _keepers[self.keeper] = self.connection

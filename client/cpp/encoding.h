@@ -1,0 +1,20 @@
+#ifndef TENSORD_CLIENT_CPP_ENCODING_H_
+#define TENSORD_CLIENT_CPP_ENCODING_H_
+
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "kernels/core/error.h"
+
+namespace tensord::inline client {
+
+// For the bytes of a text file. A parser would only say that the first character is wrong.
+inline absl::Status RefuseUtf16(std::string_view bytes) {
+  if (!bytes.starts_with("\xff\xfe") && !bytes.starts_with("\xfe\xff")) return absl::OkStatus();
+  return Error(Reason::kInvalidArgument,
+               "it is UTF-16, as PowerShell's > writes; save it as UTF-8");
+}
+
+}  // namespace tensord::inline client
+
+#endif  // TENSORD_CLIENT_CPP_ENCODING_H_
