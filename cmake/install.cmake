@@ -1,5 +1,8 @@
 # What `cmake --install` installs: the programs, the C++ client and the schema.
 
+# Not lib64, so that a package has one layout wherever it was built.
+set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where libraries go, below the prefix")
+
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 

@@ -3,13 +3,12 @@
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 
-from deploy.relocatable import Bundle
+from deploy.relocatable import CUDA_LIBRARIES, Bundle, write_tarball
 
-from . import machine, toolkit
+from . import machine
 from .machine import ROOT
 
 NAME = "tensord-gpu-check"
@@ -42,7 +41,7 @@ def lay_out(top: Path) -> None:
     def twin(path: Path) -> Path:
         return top / path.relative_to(ROOT)
 
-    bundle = Bundle(twin(machine.CARRIED_LIBRARIES), provided=toolkit.LIBRARIES)
+    bundle = Bundle(twin(machine.CARRIED_LIBRARIES), provided=CUDA_LIBRARIES)
     for binary in BINARIES:
         bundle.add(binary, twin(binary))
     for source in (path for pattern in SOURCES for path in ROOT.glob(pattern)):
@@ -52,17 +51,10 @@ def lay_out(top: Path) -> None:
     twin(machine.REVISION).write_text(_revision())
 
 
-def _unowned(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
-    return member
-
-
 def main(archive: Path) -> None:
-    archive.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         lay_out(Path(folder, NAME))
-        with tarfile.open(archive, "w:gz", compresslevel=6) as packed:
-            packed.add(Path(folder, NAME), NAME, filter=_unowned)
+        write_tarball(Path(folder, NAME), archive)
     mebibytes = archive.stat().st_size / 2**20
     if archive.stat().st_size >= MOST_BYTES:
         archive.unlink()
