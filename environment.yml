@@ -17,6 +17,7 @@ dependencies:
   - libhwy 1.4.*
   - tbb-devel >=2022
   - openblas >=0.3.30
+  - openssl >=3,<4
   - cli11 >=2.4,<3
   - nlohmann_json >=3.11,<4
   - fast_float >=8,<9

@@ -1,4 +1,4 @@
-"""Makes the tarball and the wheel of `./dev package` from the build, with the toolchain's Python."""
+"""Makes the tarball and the wheel of `./dev package` from the build."""
 
 import argparse
 import os

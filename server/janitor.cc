@@ -14,8 +14,9 @@ constexpr int kRoundsPerKeep = 10;
 
 }  // namespace
 
-Janitor::Janitor(Store& store, std::vector<MemoryPool*> pools, std::chrono::milliseconds keep_free)
-    : store_(store),
+Janitor::Janitor(Stores& stores, std::vector<MemoryPool*> pools,
+                 std::chrono::milliseconds keep_free)
+    : stores_(stores),
       pools_(std::move(pools)),
       keep_free_(keep_free),
       thread_(&Janitor::Run, this) {}
@@ -46,7 +47,7 @@ void Janitor::Run() {
   while (!stopping_) {
     const bool was_active = active_.exchange(false);
     lock.unlock();
-    const std::optional<Store::Duration> next_expiry = store_.Sweep();
+    const std::optional<Store::Duration> next_expiry = stores_.Sweep();
     const auto now = std::chrono::steady_clock::now();
     int64_t pooled = 0;
     for (MemoryPool* pool : pools_) {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "kernels/core/memory_pool.h"
-#include "server/store/store.h"
+#include "server/store/stores.h"
 
 namespace tensord {
 
@@ -18,7 +18,7 @@ namespace tensord {
 class Janitor {
  public:
   // Free blocks stay in `pools` for `keep_free`.
-  Janitor(Store& store, std::vector<MemoryPool*> pools, std::chrono::milliseconds keep_free);
+  Janitor(Stores& stores, std::vector<MemoryPool*> pools, std::chrono::milliseconds keep_free);
   ~Janitor();
 
   // Call at the end of each call. Cheap and thread-safe.
@@ -27,7 +27,7 @@ class Janitor {
  private:
   void Run();
 
-  Store& store_;
+  Stores& stores_;
   const std::vector<MemoryPool*> pools_;
   const std::chrono::milliseconds keep_free_;
   std::atomic<bool> active_ = false;

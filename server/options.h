@@ -11,6 +11,7 @@
 #include "kernels/core/memory_pool.h"
 #include "kernels/core/plugin.h"
 #include "kernels/cpu/cpu_backend.h"
+#include "server/access/options.h"
 
 namespace tensord {
 
@@ -20,8 +21,7 @@ inline constexpr double kLongestLeaseSeconds = 1e9;
 struct ServerOptions {
   // Each is HOST:PORT, where port 0 picks a free one, or unix:PATH.
   std::vector<std::string> listen = {"localhost:50051"};
-  // Allows addresses other than loopback.
-  bool insecure = false;
+  AccessOptions access;
   CpuOptions cpu;
   MemoryPool::Options memory;
   // Called once, at the start. Without it the server has only the CPU.
@@ -38,8 +38,8 @@ struct ServerOptions {
   std::chrono::microseconds spin{0};
   // How long free memory is kept for reuse.
   std::chrono::milliseconds keep_free = std::chrono::seconds(10);
-  // How long running calls get to finish when the server stops.
-  std::chrono::milliseconds grace = std::chrono::seconds(2);
+  // How long running calls get to finish when the server stops. Docker waits 10 seconds.
+  std::chrono::milliseconds grace = std::chrono::seconds(8);
 };
 
 }  // namespace tensord

@@ -18,10 +18,11 @@ Runtime::Runtime(ServerOptions server_options)
     : options(std::move(server_options)),
       pool(options.memory),
       devices(options, pool),
-      store(pool),
+      stores(pool),
+      tenants(stores),
       intake(pool.limit(), options.measure_memory),
-      admission(PoolsOf(devices), store, options.queue_limit),
-      janitor(store, PoolsOf(devices), options.keep_free),
+      admission(PoolsOf(devices), stores, options.queue_limit),
+      janitor(stores, PoolsOf(devices), options.keep_free),
       scheduler(devices.cpu().scheduler()) {}
 
 }  // namespace tensord

@@ -1,9 +1,11 @@
 #ifndef TENSORD_SERVER_RUNTIME_H_
 #define TENSORD_SERVER_RUNTIME_H_
 
+#include <atomic>
 #include <chrono>
 
 #include "kernels/core/memory_pool.h"
+#include "server/access/tenants.h"
 #include "server/devices/devices.h"
 #include "server/janitor.h"
 #include "server/options.h"
@@ -11,7 +13,7 @@
 #include "server/schedule/intake.h"
 #include "server/schedule/scheduler.h"
 #include "server/schedule/workload.h"
-#include "server/store/store.h"
+#include "server/store/stores.h"
 
 namespace tensord {
 
@@ -24,7 +26,10 @@ struct Runtime {
   // The host's memory.
   MemoryPool pool;
   const Devices devices;
-  Store store;
+  Stores stores;
+  Tenants tenants;
+  // Set once, when calls start to drain.
+  std::atomic<bool> stopping = false;
   Workload workload;
   Intake intake;
   Admission admission;

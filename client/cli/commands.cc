@@ -168,6 +168,20 @@ void WriteDevice(const ServerInfo::Device& device, Sink& out) {
                       device.running_calls, R"(,"waiting_calls":)", device.waiting_calls, "}");
 }
 
+void WriteTenant(const ServerInfo::Tenant& tenant, Sink& out) {
+  out << absl::StrCat(R"("tenant":{"name":)", JsonQuoted(tenant.name), R"(,"read_only":)",
+                      tenant.read_only ? "true" : "false", R"(,"memory_quota_bytes":)",
+                      tenant.memory_quota_bytes, R"(,"resident_bytes":)", tenant.resident_bytes,
+                      "},");
+}
+
+std::string DescribeTenant(const ServerInfo::Tenant& tenant) {
+  const int64_t quota = tenant.memory_quota_bytes;
+  return absl::StrCat(tenant.name, tenant.read_only ? " (read-only), " : ", ",
+                      FormatBytes(tenant.resident_bytes), " resident",
+                      quota > 0 ? ", quota " + FormatBytes(quota) : "");
+}
+
 void WriteUnusable(const ServerInfo::UnusableDevice& device, Sink& out) {
   out << R"({"name":)" << JsonQuoted(device.name) << R"(,"reason":)" << JsonQuoted(device.reason)
       << "}";
@@ -313,6 +327,7 @@ absl::Status RunInfo(const Invocation& invocation, Sink& out) {
                         info.resident_tensors, R"(,"default_lease_seconds":)",
                         FormatReal(absl::ToDoubleSeconds(info.default_lease)),
                         R"(,"max_request_bytes":)", info.max_request_bytes, ",");
+    if (info.tenant) WriteTenant(*info.tenant, out);
     WriteJsonList("devices", info.devices, WriteDevice, out);
     WriteJsonList("unusable_devices", info.unusable_devices, WriteUnusable, out << ",");
     out << "}\n";
@@ -325,6 +340,7 @@ absl::Status RunInfo(const Invocation& invocation, Sink& out) {
       {"resident tensors", absl::StrCat(info.resident_tensors)},
       {"default lease", absl::FormatDuration(info.default_lease)},
       {"largest request", FormatBytes(info.max_request_bytes)}};
+  if (info.tenant) rows.push_back({"tenant", DescribeTenant(*info.tenant)});
   for (const ServerInfo::Device& device : info.devices) {
     const std::string threads = absl::StrCat(", ", device.threads, " threads");
     rows.push_back({device.name, device.description + (device.name == "cpu" ? threads : "")});

@@ -18,7 +18,7 @@
 #include "client/cli/formats/npy.h"
 #include "client/cli/formats/numbers.h"
 #include "client/cli/formats/safetensors.h"
-#include "client/cpp/encoding.h"
+#include "codec/encoding.h"
 
 namespace tensord::cli {
 namespace {

@@ -105,6 +105,10 @@ absl::StatusOr<ServerInfo> AskInfo(const Channel& channel, const Limits& limits)
   for (const v1::UnusableDevice& device : response.unusable_devices()) {
     info.unusable_devices.push_back({device.name(), device.reason()});
   }
+  if (const v1::TenantInfo& tenant = response.tenant(); response.has_tenant()) {
+    info.tenant = {tenant.name(), tenant.read_only(), tenant.memory_quota_bytes(),
+                   tenant.resident_bytes()};
+  }
   return info;
 }
 

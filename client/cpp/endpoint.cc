@@ -13,7 +13,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "client/cpp/encoding.h"
+#include "codec/encoding.h"
 #include "kernels/core/error.h"
 #include "nlohmann/json.hpp"
 

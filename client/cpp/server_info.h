@@ -4,6 +4,7 @@
 // What a server says about itself; proto/tensord/v1/admin_service.proto describes each field.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,13 @@ struct ServerInfo {
     int64_t running_calls = 0;
     int64_t waiting_calls = 0;
   };
+  struct Tenant {
+    std::string name;
+    bool read_only = false;
+    // 0 if there is none.
+    int64_t memory_quota_bytes = 0;
+    int64_t resident_bytes = 0;
+  };
   struct UnusableDevice {
     std::string name;
     std::string reason;
@@ -42,6 +50,8 @@ struct ServerInfo {
   int64_t max_request_bytes = 0;
   absl::Duration default_lease;
   std::vector<UnusableDevice> unusable_devices;
+  // The caller's, if the server has a token file.
+  std::optional<Tenant> tenant;
 };
 
 }  // namespace tensord::inline client

@@ -31,6 +31,8 @@ constexpr auto kReasons = std::to_array<ReasonRow>({
     {"TOO_LARGE", absl::StatusCode::kResourceExhausted},
     {"MEMORY_FULL", absl::StatusCode::kResourceExhausted},
     {"RESULT_NOT_INLINE", absl::StatusCode::kResourceExhausted},
+    {"BAD_TOKEN", absl::StatusCode::kUnauthenticated},
+    {"READ_ONLY", absl::StatusCode::kPermissionDenied},
     {"BUSY", absl::StatusCode::kUnavailable},
     {"CANCELLED", absl::StatusCode::kCancelled},
 });

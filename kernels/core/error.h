@@ -26,6 +26,8 @@ enum class Reason : uint8_t {
   kTooLarge,          // RESOURCE_EXHAUSTED: can never fit.
   kMemoryFull,        // RESOURCE_EXHAUSTED: fits once something else is freed.
   kResultNotInline,   // RESOURCE_EXHAUSTED: over max_inline_bytes.
+  kBadToken,          // UNAUTHENTICATED
+  kReadOnly,          // PERMISSION_DENIED
   kBusy,              // UNAVAILABLE: retry.
   kCancelled,         // CANCELLED
 };

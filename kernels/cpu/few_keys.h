@@ -1,8 +1,8 @@
 #ifndef TENSORD_KERNELS_CPU_FEW_KEYS_H_
 #define TENSORD_KERNELS_CPU_FEW_KEYS_H_
 
-// With few distinct keys, scalar loops keep waiting on the same counters. These use vectors instead.
-// They take at most a tile of keys, all in range.
+// With few distinct keys, scalar loops keep waiting on the same counters. These use vectors
+// instead. They take at most a tile of keys, all in range.
 
 #include <cstddef>
 #include <cstdint>

@@ -51,8 +51,9 @@ HWY_INLINE void AccessRun(const IndexedRun run) {
   const auto pair = [&](int64_t i) HWY_ATTR { return kPicked ? int64_t{run.picks[i]} : i; };
   const auto place = [&](int64_t i)
                          HWY_ATTR { return run.table + run.offsets[pair(i)] * run.scale; };
-  const auto access = [&](int64_t i)
-                          HWY_ATTR { Access::template Apply<kSize>(place(i), run.values + pair(i) * size, size); };
+  const auto access = [&](int64_t i) HWY_ATTR {
+    Access::template Apply<kSize>(place(i), run.values + pair(i) * size, size);
+  };
   const auto prefetch = [&](int64_t i) HWY_ATTR {
     for (int64_t byte = 0; byte < std::min<int64_t>(size, 512); byte += 64)
       __builtin_prefetch(place(i) + byte);

@@ -34,8 +34,8 @@ decltype(auto) VisitRowSize(int64_t size, const Visitor& visit) {
   return VisitSize(size, [&]<typename T>() { return visit.template operator()<sizeof(T)>(); });
 }
 
-// Copies a row of kSize bytes or, if that is 0, of `size`. A short one takes two moves that overlap,
-// which is far quicker than a call.
+// Copies a row of kSize bytes or, if that is 0, of `size`. A short one takes two moves that
+// overlap, which is far quicker than a call.
 template <int64_t kSize>
 [[gnu::always_inline]] inline void CopyRow(std::byte* to, const std::byte* from, int64_t size) {
   const auto copy_ends = [&]<size_t kEnd>() {

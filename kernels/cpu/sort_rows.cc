@@ -213,7 +213,8 @@ absl::Status SortByColumns(const Context& context, const primitive::SortRows& p,
   Dense in_order = words;
   if (UsesBuckets(count)) {
     ABSL_ASSIGN_OR_RETURN(in_order, context.NewTensor(DType::kUint64, pass.words));
-    ABSL_RETURN_IF_ERROR(SortInBuckets(context, words, in_order, /*back=*/false, extent, position_bits));
+    ABSL_RETURN_IF_ERROR(
+        SortInBuckets(context, words, in_order, /*back=*/false, extent, position_bits));
   } else {
     Sort(words.data<Word>(), count);
   }

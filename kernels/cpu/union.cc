@@ -84,8 +84,8 @@ struct Sizes {
 
 int64_t ScratchBytes(const CpuOptions& options, const primitive::Union& p) {
   const Sizes sizes(options, p);
-  return SaturatingSum(
-      {sizes.keys.bytes(), sizes.values.bytes(), sizes.packed.bytes(), sizes.cuts.bytes(), sizes.starts.bytes()});
+  return SaturatingSum({sizes.keys.bytes(), sizes.values.bytes(), sizes.packed.bytes(),
+                        sizes.cuts.bytes(), sizes.starts.bytes()});
 }
 
 absl::Status Run(const Context& context, const primitive::Union& p) {
@@ -121,7 +121,8 @@ absl::Status Run(const Context& context, const primitive::Union& p) {
         const int64_t piece = next_piece++;
         const Merged merged = {keys.get<int64_t>(worker), values.get(worker),
                                values.get(workers + worker)};
-        const int64_t count = MergePiece(p, cuts[piece], cuts[piece + 1], merged, packed.get<uint64_t>(worker));
+        const int64_t count =
+            MergePiece(p, cuts[piece], cuts[piece + 1], merged, packed.get<uint64_t>(worker));
         starts[piece].wait(0);
         const int64_t start = starts[piece] - 1;
         starts[piece + 1] = start + count + 1;

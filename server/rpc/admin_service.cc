@@ -47,6 +47,14 @@ void DescribeDevice(Device& source, const Admission& admission, v1::DeviceInfo& 
   device.set_waiting_calls(load.waiting + admission.waiting(backend.pool()));
 }
 
+void DescribeTenant(const Grant& grant, v1::TenantInfo& tenant) {
+  const Quota& quota = grant.store->quota();
+  tenant.set_name(grant.tenant);
+  tenant.set_read_only(grant.read_only);
+  tenant.set_memory_quota_bytes(quota.limit() == Quota::kNone ? 0 : quota.limit());
+  tenant.set_resident_bytes(quota.resident());
+}
+
 Task<> Info(Call& call) {
   v1::InfoRequest request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
@@ -54,7 +62,9 @@ Task<> Info(Call& call) {
   const std::chrono::duration<double> uptime = std::chrono::steady_clock::now() - runtime.started;
   v1::InfoResponse response;
   response.set_version(TENSORD_VERSION);
-  response.set_resident_tensors(runtime.store.stats().tensors);
+  response.set_resident_tensors(call.store().CountTensors());
+  if (call.grant().tenant != kDefaultTenant)
+    DescribeTenant(call.grant(), *response.mutable_tenant());
   for (const auto& device : runtime.devices.all()) {
     if (device->health().ok()) DescribeDevice(*device, runtime.admission, *response.add_devices());
   }

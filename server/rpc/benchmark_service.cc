@@ -94,7 +94,7 @@ Task<> AdoptOwnRequest(Call& call, const OpBinding& binding, google::protobuf::A
   call.DropMessage();
   // The claim ends here, so that no writer waits for the benchmark. A writer copies a buffer that
   // has another owner, which leaves these operands as they are.
-  std::optional<Claim> claim(call.runtime().store);
+  std::optional<Claim> claim(call.store());
   for (const OpArguments::Reference& reference : arguments.references) {
     claim->AddRead({reference.field, reference.handle});
   }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/status/status_macros.h"
 #include "kernels/core/error.h"
 
 namespace tensord {
@@ -24,9 +25,17 @@ constexpr int64_t kNanosecondsPerSentByte = 32;
 
 }  // namespace
 
-Call::Call(Runtime& runtime) : runtime_(runtime) {
+Call::Call(Runtime& runtime)
+    : runtime_(runtime), grant_(runtime.tenants.anyone()), share_(store().quota()) {
   ticket_.interrupt = [this](bool reading) { Interrupt(reading); };
   account_.evict = [this] { runtime_.intake.Interrupt(ticket_); };
+}
+
+absl::Status Call::CheckMayWrite(std::string_view remedy) const {
+  if (!grant_.read_only) return absl::OkStatus();
+  return Error(Reason::kReadOnly,
+               "the token is read-only, and may not store, overwrite or release tensors",
+               remedy.empty() ? "" : "; ", remedy);
 }
 
 Task<> Call::MakeTimeOn(Device& device, int64_t cost) {
@@ -79,6 +88,7 @@ void Call::ResumeTurn(std::coroutine_handle<> resume, bool failed) {
 
 absl::Status Call::CheckRoom(const Device& device, int64_t bytes) const {
   if (bytes <= MemoryPolicy::kTinyBytes) return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(share_.CheckRoom(bytes));
   return runtime_.admission.CheckRoom(account_, runtime_.admission.IndexOf(device.pool()), bytes);
 }
 
@@ -89,6 +99,7 @@ bool Call::NeedsNoAccount(int64_t bytes) const {
 Task<absl::StatusOr<Hold>> Call::Reserve(const Device& device, int64_t bytes, Growth growth,
                                          absl::FunctionRef<absl::Status()> allocate) {
   if (NeedsNoAccount(bytes)) {
+    CO_RETURN_IF_ERROR(share_.CheckRoom(bytes));
     const absl::Status status = allocate();
     if (status.ok()) co_return Hold();
     if (!HasReason(status, Reason::kMemoryFull)) co_return status;
@@ -98,6 +109,7 @@ Task<absl::StatusOr<Hold>> Call::Reserve(const Device& device, int64_t bytes, Gr
   const MemoryPolicy::Request request = {admission.IndexOf(pool), bytes, growth == Growth::kMore,
                                          priority_};
   for (int grants = 1;; ++grants) {
+    CO_RETURN_IF_ERROR(share_.Take(bytes));
     bool waited = false;
     const Clock::time_point start = Clock::now();
     co_await Suspend([&](std::coroutine_handle<> resume) {
@@ -108,10 +120,14 @@ Task<absl::StatusOr<Hold>> Call::Reserve(const Device& device, int64_t bytes, Gr
       return !admission.Ask(account_, request, cancellation_);
     });
     if (waited) waited_ += Clock::now() - start;
-    CO_RETURN_IF_ERROR(account_.verdict());
+    if (!account_.verdict().ok()) {
+      share_.Adjust(-bytes);
+      co_return account_.verdict();
+    }
     Hold hold;
     hold.admission_ = &admission;
     hold.account_ = &account_;
+    hold.share_ = &share_;
     hold.pool_ = request.pool;
     hold.bytes_ = bytes;
     const absl::Cleanup taken = [&] { admission.Taken(account_); };
@@ -171,7 +187,10 @@ void Call::EndSending() {
   ForgetTurn();
 }
 
-Task<> Call::Serve(std::string_view name, const Method& method, const Caller& caller) {
+Task<> Call::Serve(std::string_view name, const Method& method, const Grant& grant,
+                   const Caller& caller) {
+  grant_ = grant;
+  share_ = Quota::Share(store().quota());
   traffic_ = method.traffic;
   caller_ = caller;
   ticket_.set_caller(caller);
@@ -190,13 +209,14 @@ void Call::Cancel() {
   cancellation_.Cancel();
   for (const auto& device : runtime_.devices.all()) device->scheduler().Withdraw(cancellation_);
   runtime_.admission.Withdraw(account_);
-  runtime_.store.Withdraw(cancellation_);
+  store().Withdraw(cancellation_);
   runtime_.intake.Withdraw(ticket_);
 }
 
 void Call::Conclude() {
-  if (cancellation_.cancelled()) runtime_.store.Discard(stored_);
+  if (cancellation_.cancelled()) store().Discard(stored_);
   until_sent_.clear();
+  counted_ = nullptr;
   runtime_.admission.Close(account_);
   runtime_.janitor.NoteActivity();
 }

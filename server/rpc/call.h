@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -45,6 +46,9 @@ struct Method {
 
   Traffic traffic;
   std::function<Task<>(Call&)> serve;
+  bool needs_token = true;
+  // It reports on a server that is stopping, or fetches what the last calls have made.
+  bool serves_while_stopping = false;
 };
 
 // By path, such as "/tensord.v1.OpService/Flip".
@@ -66,6 +70,11 @@ class Call {
 
   Runtime& runtime() const { return runtime_; }
   const Cancellation& cancellation() const { return cancellation_; }
+  const Grant& grant() const { return grant_; }
+  // The only one that the call may use.
+  Store& store() const { return *grant_.store; }
+  // Fails for a read-only token. `remedy` may be empty.
+  absl::Status CheckMayWrite(std::string_view remedy = "") const;
 
   // Reads the next message, and gives false at the end of the stream. After a large message the
   // call is on a runner that has time to copy it.
@@ -81,8 +90,8 @@ class Call {
   virtual Task<> Write(const Message& message) = 0;
   // Sets the one response, which goes out with the status if that is OK.
   virtual void Respond(const Message& response) = 0;
-  // Needs a completed Write just before it.
-  virtual Task<> WaitUntilCancelled() = 0;
+  // Needs a completed Write just before it. Fails if the call is cancelled first.
+  virtual Task<> WaitUntilStopping() = 0;
 
   // Continues on a thread that has time for work of this cost. Fails if the server is busy or the
   // call is cancelled.
@@ -105,6 +114,7 @@ class Call {
   absl::Status CheckRoom(const Device& device, int64_t bytes) const;
   // For the memory of the response.
   void KeepUntilSent(Hold hold) { until_sent_.push_back(std::move(hold)); }
+  void KeepCountedUntilSent(const Store::Record& record) { counted_ = record.counted; }
 
   void set_priority(Priority priority) { priority_ = priority; }
   // The time spent waiting for workers, memory and resident tensors.
@@ -122,7 +132,8 @@ class Call {
   };
 
   // Runs the handler, and starts its error with `name`.
-  Task<> Serve(std::string_view name, const Method& method, const Caller& caller);
+  Task<> Serve(std::string_view name, const Method& method, const Grant& grant,
+               const Caller& caller);
   // These surround each wait for the client other than a read.
   void BeginSending(int64_t bytes);
   void EndSending();
@@ -156,6 +167,8 @@ class Call {
   Cancellation cancellation_;
   Method::Traffic traffic_ = Method::Traffic::kControl;
   std::optional<Workload::Member> member_;
+  Grant grant_;
+  Quota::Share share_;
   Caller caller_;
   Priority priority_ = Priority::kNormal;
   std::chrono::nanoseconds waited_{};
@@ -170,6 +183,7 @@ class Call {
   Hold inflated_;
   Hold parsed_;
   absl::InlinedVector<Hold, 2> until_sent_;
+  std::shared_ptr<const void> counted_;
   Store::Receipt stored_;
 };
 

@@ -161,7 +161,7 @@ Task<absl::StatusOr<Store::Receipt>> KeepTensors(Call& call, std::vector<Tensor>
   Runtime& runtime = call.runtime();
   absl::StatusOr<Store::Receipt> receipt;
   const auto insert = [&] {
-    return (receipt = runtime.store.Insert(tensors, handles, lease, stored)).status();
+    return (receipt = call.store().Insert(tensors, handles, lease, stored)).status();
   };
   const int64_t bytes = std::ssize(tensors) * Store::kEntryBytes;
   CO_RETURN_IF_ERROR(

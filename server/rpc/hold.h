@@ -8,10 +8,11 @@
 
 #include "kernels/core/buffer.h"
 #include "server/schedule/admission.h"
+#include "server/store/quota.h"
 
 namespace tensord {
 
-// Tells the admission that a call has memory on one device, which others may therefore wait for.
+// Tells the admission and the tenant's quota that a call has memory on one device.
 // Call::Reserve makes one. Let it outlive the buffers that it stands for, but not the call.
 class Hold {
  public:
@@ -31,7 +32,9 @@ class Hold {
   // For memory that was freed, or taken over from another Hold. An empty Hold stays empty.
   void Resize(int64_t bytes) {
     if (admission_ == nullptr || bytes == bytes_) return;
-    admission_->Adjust(*account_, pool_, bytes - std::exchange(bytes_, bytes));
+    const int64_t change = bytes - std::exchange(bytes_, bytes);
+    share_->Adjust(change);
+    admission_->Adjust(*account_, pool_, change);
   }
 
   // Both are on the same device, and `other` is not from Call::Charge.
@@ -49,6 +52,7 @@ class Hold {
   void Swap(Hold& other) noexcept {
     std::swap(admission_, other.admission_);
     std::swap(account_, other.account_);
+    std::swap(share_, other.share_);
     std::swap(pool_, other.pool_);
     std::swap(bytes_, other.bytes_);
     std::swap(charge_, other.charge_);
@@ -56,6 +60,7 @@ class Hold {
 
   Admission* admission_ = nullptr;
   Admission::Account* account_ = nullptr;
+  Quota::Share* share_ = nullptr;
   size_t pool_ = 0;
   int64_t bytes_ = 0;
   // From Call::Charge.

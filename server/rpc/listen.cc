@@ -104,15 +104,15 @@ int Bind(int socket, IpAddress& address) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Listeners>> Listeners::Reserve(
-    std::span<const std::string> addresses, bool insecure) {
+    std::span<const std::string> addresses) {
   std::unique_ptr<Listeners> listeners(new Listeners);
   for (const std::string& address : addresses) {
     std::string_view path = address;
     const bool is_unix =
         absl::ConsumePrefix(&path, "unix://") || absl::ConsumePrefix(&path, "unix:");
-    ABSL_RETURN_IF_ERROR(WithContext(
-        absl::StrCat("cannot listen on ", address),
-        is_unix ? listeners->ReserveUnix(path) : listeners->ReserveTcp(address, insecure)));
+    ABSL_RETURN_IF_ERROR(
+        WithContext(absl::StrCat("cannot listen on ", address),
+                    is_unix ? listeners->ReserveUnix(path) : listeners->ReserveTcp(address)));
   }
   return listeners;
 }
@@ -128,10 +128,11 @@ int Listeners::OpenSocket(int family) {
 }
 
 absl::Status Listeners::AddEndpoint(std::string endpoint) {
-  if (std::ranges::count(endpoints_, endpoint) > 0) {
+  for (const Listener& listener : all_) {
+    if (std::ranges::count(listener.endpoints, endpoint) == 0) continue;
     return absl::InvalidArgumentError("it is named twice");
   }
-  endpoints_.push_back(std::move(endpoint));
+  all_.back().endpoints.push_back(std::move(endpoint));
   return absl::OkStatus();
 }
 
@@ -156,12 +157,12 @@ absl::Status Listeners::ReserveUnix(std::string_view path) {
   }
   if (bind(OpenSocket(AF_UNIX), generic, sizeof(address)) != 0) return SystemError(errno);
   unlink(address.sun_path);
-  names_.push_back(absl::StrCat("unix:", path));
+  all_.push_back({absl::StrCat("unix:", path), Listener::Reach::kUnixSocket});
   // gRPC reads the path as part of a URI.
-  return AddEndpoint(absl::StrReplaceAll(names_.back(), {{"%", "%25"}}));
+  return AddEndpoint(absl::StrReplaceAll(all_.back().address, {{"%", "%25"}}));
 }
 
-absl::Status Listeners::ReserveTcp(std::string_view address, bool insecure) {
+absl::Status Listeners::ReserveTcp(std::string_view address) {
   const size_t colon = address.rfind(':');
   uint32_t port = 0;
   if (colon == std::string_view::npos || colon == 0 ||
@@ -170,12 +171,9 @@ absl::Status Listeners::ReserveTcp(std::string_view address, bool insecure) {
   }
   ABSL_ASSIGN_OR_RETURN(std::vector<IpAddress> resolved, Resolve(address.substr(0, colon)));
   const auto is_loopback = [](const IpAddress& ip) { return ip.is_loopback(); };
-  if (!insecure && !std::ranges::all_of(resolved, is_loopback)) {
-    return absl::FailedPreconditionError(
-        "it is not a loopback address, and the server has no authentication or encryption; pass "
-        "--insecure to let anyone who can reach it use it");
-  }
-  const size_t first = endpoints_.size();
+  Listener& listener = all_.emplace_back();
+  listener.reach = std::ranges::all_of(resolved, is_loopback) ? Listener::Reach::kLoopback
+                                                              : Listener::Reach::kNetwork;
   int error = EADDRNOTAVAIL;
   for (IpAddress& ip : resolved) {
     ip.set_port(port);
@@ -187,8 +185,8 @@ absl::Status Listeners::ReserveTcp(std::string_view address, bool insecure) {
     port = ip.port();
     ABSL_RETURN_IF_ERROR(AddEndpoint(ip.ToString()));
   }
-  if (endpoints_.size() == first) return SystemError(error);
-  names_.push_back(endpoints_[first]);
+  if (listener.endpoints.empty()) return SystemError(error);
+  listener.address = listener.endpoints.front();
   return absl::OkStatus();
 }
 

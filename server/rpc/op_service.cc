@@ -72,6 +72,9 @@ class OpCall {
     call_.set_priority(priority);
     ABSL_ASSIGN_OR_RETURN(lease_, LeaseOf(options_, runtime_));
     keep_ = options_.keep();
+    if (keep_ || !options_.out().empty()) {
+      ABSL_RETURN_IF_ERROR(call_.CheckMayWrite("ask for the results inline, with keep off"));
+    }
     return DecodeHandles();
   }
 
@@ -87,12 +90,12 @@ class OpCall {
       return Error(Reason::kInvalidArgument, "give handles or handle_prefix, not both");
     }
     handles_.assign(options_.handles().begin(), options_.handles().end());
-    return runtime_.store.CheckFree(handles_);
+    return call_.store().CheckFree(handles_);
   }
 
   // Leaves the results in `outputs_`, or in the targets of `out`.
   Task<> Compute() {
-    Claim claim(runtime_.store);
+    Claim claim(call_.store());
     AddUses(claim);
     if (!claim.empty()) {
       CO_RETURN_IF_ERROR(co_await call_.Acquire(claim));
@@ -178,6 +181,10 @@ class OpCall {
 
   absl::Status CheckInlineSize(int64_t bytes) {
     if (bytes <= format_.max_bytes) return absl::OkStatus();
+    if (call_.grant().read_only) {
+      return format_.TooLarge(
+          bytes, "raise max_inline_bytes, since a read-only token cannot keep results");
+    }
     keep_ = options_.keep_if_large();
     return keep_ ? absl::OkStatus() : format_.TooLarge(bytes, kKeepRemedy);
   }
@@ -214,7 +221,7 @@ class OpCall {
     // A client with gRPC's default limit would drop this response, and so lose the handles.
     const auto bytes = static_cast<int64_t>(result_.ByteSizeLong());
     if (!options_.has_max_inline_bytes() && bytes > format_.max_bytes) {
-      runtime_.store.Discard(receipt);
+      call_.store().Discard(receipt);
       co_return format_.TooLarge(bytes, "ask for fewer results");
     }
     call_.DiscardIfCancelled(std::move(receipt));

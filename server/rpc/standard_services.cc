@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/log/check.h"
@@ -59,6 +60,10 @@ bool IsServed(std::string_view service) {
   return service.empty() || std::ranges::count(GetSchema().services, service) > 0;
 }
 
+HealthCheckResponse::ServingStatus HealthOf(const Runtime& runtime) {
+  return runtime.stopping ? HealthCheckResponse::NOT_SERVING : HealthCheckResponse::SERVING;
+}
+
 Task<> Check(Call& call) {
   HealthCheckRequest request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
@@ -66,7 +71,7 @@ Task<> Check(Call& call) {
     co_return absl::NotFoundError(absl::StrCat("unknown service ", Quoted(request.service())));
   }
   HealthCheckResponse response;
-  response.set_status(HealthCheckResponse::SERVING);
+  response.set_status(HealthOf(call.runtime()));
   call.Respond(response);
   co_return absl::OkStatus();
 }
@@ -75,10 +80,15 @@ Task<> Watch(Call& call) {
   HealthCheckRequest request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
   HealthCheckResponse response;
-  response.set_status(IsServed(request.service()) ? HealthCheckResponse::SERVING
+  response.set_status(IsServed(request.service()) ? HealthOf(call.runtime())
                                                   : HealthCheckResponse::SERVICE_UNKNOWN);
   CO_RETURN_IF_ERROR(co_await call.Write(response));
-  co_return co_await call.WaitUntilCancelled();
+  CO_RETURN_IF_ERROR(co_await call.WaitUntilStopping());
+  if (response.status() == HealthCheckResponse::SERVING) {
+    response.set_status(HealthCheckResponse::NOT_SERVING);
+    CO_RETURN_IF_ERROR(co_await call.Write(response));
+  }
+  co_return absl::UnavailableError("the server is stopping");
 }
 
 absl::Status AnswerWithFile(const FileDescriptor* file, std::string_view name,
@@ -147,8 +157,10 @@ Task<> Reflect(Call& call) {
 
 void AddStandardServices(Methods& methods) {
   using enum Method::Traffic;
-  methods["/grpc.health.v1.Health/Check"] = {kControl, Check};
-  methods["/grpc.health.v1.Health/Watch"] = {kControl, Watch};
+  for (const auto& [name, serve] : {std::pair("Check", &Check), std::pair("Watch", &Watch)}) {
+    methods[absl::StrCat("/grpc.health.v1.Health/", name)] = {
+        .traffic = kControl, .serve = serve, .needs_token = false, .serves_while_stopping = true};
+  }
   methods["/grpc.reflection.v1.ServerReflection/ServerReflectionInfo"] = {kControl, Reflect};
   methods["/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"] = {kControl, Reflect};
 }

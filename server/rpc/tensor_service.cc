@@ -33,10 +33,11 @@ std::span<const std::string> ChosenHandles(const v1::StoreOptions& options) {
   return {&options.handle(), options.handle().empty() ? 0U : 1U};
 }
 
-absl::Status CheckStoreOptions(const v1::StoreOptions& options, Runtime& runtime) {
+absl::Status CheckStoreOptions(const v1::StoreOptions& options, const Call& call) {
+  Runtime& runtime = call.runtime();
   ABSL_RETURN_IF_ERROR(runtime.devices.Find(options.device()).status());
   ABSL_RETURN_IF_ERROR(LeaseOf(options, runtime).status());
-  if (!options.has_out()) return runtime.store.CheckFree(ChosenHandles(options));
+  if (!options.has_out()) return call.store().CheckFree(ChosenHandles(options));
   if (options.handle().empty()) return absl::OkStatus();
   return Error(Reason::kInvalidArgument, "set handle or out, not both");
 }
@@ -60,13 +61,14 @@ absl::Status CheckTarget(const v1::UploadHeader& header, Store& store) {
 }
 
 // Where a tensor of this size is to be stored.
-absl::StatusOr<Device*> HomeFor(int64_t bytes, const v1::StoreOptions& options, Runtime& runtime) {
+absl::StatusOr<Device*> HomeFor(int64_t bytes, const v1::StoreOptions& options, const Call& call) {
+  Runtime& runtime = call.runtime();
   ABSL_ASSIGN_OR_RETURN(Device * named, runtime.devices.Find(options.device()));
   if (!options.has_out())
     return named != nullptr ? named : &DeviceForTensor(runtime.devices, bytes);
   Device* home = nullptr;
   absl::Status status;
-  status.Update(runtime.store.Describe(options.out().handle(), [&](const Store::Record& record) {
+  status.Update(call.store().Describe(options.out().handle(), [&](const Store::Record& record) {
     home = &runtime.devices.Holding(record.tensor);
     status = runtime.devices.CheckAlive(record.tensor);
   }));
@@ -87,7 +89,7 @@ Task<> StoreTensor(Call& call, Tensor tensor, Device& home, const v1::StoreOptio
     DescribeRecord(record, runtime, response);
   };
   if (options.has_out()) {
-    Claim claim(runtime.store);
+    Claim claim(call.store());
     claim.AddWrite({"options.out", options.out().handle(), IfVersionOf(options.out())});
     CO_RETURN_IF_ERROR(co_await call.Acquire(claim));
     CO_RETURN_IF_ERROR(claim.CheckWrites(tensors));
@@ -111,7 +113,7 @@ struct Snapshot {
 
 Task<absl::StatusOr<Snapshot>> TakeSnapshot(Call& call, const std::string& handle,
                                             std::optional<int64_t> if_version) {
-  Claim claim(call.runtime().store);
+  Claim claim(call.store());
   claim.AddRead({"handle", handle, if_version});
   CO_RETURN_IF_ERROR(co_await call.Acquire(claim));
   Snapshot snapshot = {claim.TakeRead(0), claim.ReceiptOfRead(0)};
@@ -120,9 +122,10 @@ Task<absl::StatusOr<Snapshot>> TakeSnapshot(Call& call, const std::string& handl
 }
 
 Task<> Put(Call& call) {
+  CO_RETURN_IF_ERROR(call.CheckMayWrite());
   v1::PutRequest request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
-  CO_RETURN_IF_ERROR(WithContext("options", CheckStoreOptions(request.options(), call.runtime())));
+  CO_RETURN_IF_ERROR(WithContext("options", CheckStoreOptions(request.options(), call)));
   Device& host = call.runtime().devices.cpu();
   absl::StatusOr<Tensor> tensor;
   const auto decode = [&] {
@@ -134,18 +137,18 @@ Task<> Put(Call& call) {
   hold.Resize(SizeBytes(*tensor));
   request.clear_tensor();
   call.DropMessage();
-  CO_ASSIGN_OR_RETURN(Device * home,
-                      HomeFor(SizeBytes(*tensor), request.options(), call.runtime()));
+  CO_ASSIGN_OR_RETURN(Device * home, HomeFor(SizeBytes(*tensor), request.options(), call));
   co_return co_await StoreTensor(call, *std::move(tensor), *home, request.options());
 }
 
 Task<> Copy(Call& call) {
+  CO_RETURN_IF_ERROR(call.CheckMayWrite());
   v1::CopyRequest request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
-  CO_RETURN_IF_ERROR(WithContext("options", CheckStoreOptions(request.options(), call.runtime())));
+  CO_RETURN_IF_ERROR(WithContext("options", CheckStoreOptions(request.options(), call)));
   CO_ASSIGN_OR_RETURN(Snapshot snapshot, co_await TakeSnapshot(call, request.handle(), {}));
   Tensor tensor = std::move(snapshot.record.tensor);
-  CO_ASSIGN_OR_RETURN(Device * home, HomeFor(SizeBytes(tensor), request.options(), call.runtime()));
+  CO_ASSIGN_OR_RETURN(Device * home, HomeFor(SizeBytes(tensor), request.options(), call));
   CO_ASSIGN_OR_RETURN(const Relocation copy, co_await Duplicate(call, {&tensor, 1}, *home));
   co_return co_await StoreTensor(call, std::move(tensor), *home, request.options());
 }
@@ -168,16 +171,17 @@ Task<> Get(Call& call) {
   const auto bytes = static_cast<int64_t>(response.ByteSizeLong());
   if (bytes > format.max_bytes) co_return format.TooLarge(bytes, kRemedy);
   call.KeepUntilSent(std::move(format.encoding == Encoding::kLists ? lists : moved.hold));
+  call.KeepCountedUntilSent(snapshot.record);
   call.Respond(response);
   co_return absl::OkStatus();
 }
 
 // Checks an upload's header, and returns the memory that it needs.
-absl::StatusOr<int64_t> AdmitUpload(const v1::UploadHeader& header, Runtime& runtime) {
+absl::StatusOr<int64_t> AdmitUpload(const v1::UploadHeader& header, const Call& call) {
   const absl::StatusOr<int64_t> memory = StreamWriter::MemoryNeeded(header);
   ABSL_RETURN_IF_ERROR(AtField("header", memory.status()));
-  ABSL_RETURN_IF_ERROR(WithContext("options", CheckStoreOptions(header.options(), runtime)));
-  ABSL_RETURN_IF_ERROR(WithContext("options.out", CheckTarget(header, runtime.store)));
+  ABSL_RETURN_IF_ERROR(WithContext("options", CheckStoreOptions(header.options(), call)));
+  ABSL_RETURN_IF_ERROR(WithContext("options.out", CheckTarget(header, call.store())));
   return *memory;
 }
 
@@ -223,6 +227,7 @@ Task<absl::StatusOr<Tensor>> FinishSparseUpload(Call& call, Landing& landing, in
 }
 
 Task<> Upload(Call& call) {
+  CO_RETURN_IF_ERROR(call.CheckMayWrite());
   v1::UploadRequest message;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(message));
   if (!message.has_header()) {
@@ -230,8 +235,8 @@ Task<> Upload(Call& call) {
   }
   const v1::UploadHeader header = std::move(*message.mutable_header());
   message.clear_header();
-  CO_ASSIGN_OR_RETURN(const int64_t memory, AdmitUpload(header, call.runtime()));
-  CO_ASSIGN_OR_RETURN(Device * home, HomeFor(memory, header.options(), call.runtime()));
+  CO_ASSIGN_OR_RETURN(const int64_t memory, AdmitUpload(header, call));
+  CO_ASSIGN_OR_RETURN(Device * home, HomeFor(memory, header.options(), call));
   // A sparse tensor's indices are checked on the host first.
   Device& landing = IsSparse(header) ? call.runtime().devices.cpu() : *home;
   CO_ASSIGN_OR_RETURN(Landing landed, co_await ReserveUpload(call, header, memory, landing));
@@ -276,6 +281,9 @@ absl::StatusOr<StreamReader> ReadRange(const Tensor& tensor, const v1::DownloadR
 Task<> Download(Call& call) {
   v1::DownloadRequest request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
+  if (request.release()) {
+    CO_RETURN_IF_ERROR(call.CheckMayWrite());
+  }
   CO_ASSIGN_OR_RETURN(const Snapshot snapshot,
                       co_await TakeSnapshot(call, request.handle(), IfVersionOf(request)));
   CO_ASSIGN_OR_RETURN(StreamReader reader, ReadRange(snapshot.record.tensor, request));
@@ -291,7 +299,7 @@ Task<> Download(Call& call) {
     CO_RETURN_IF_ERROR(co_await call.Write(message));
     message.Clear();
   } while (reader.remaining() > 0);
-  if (request.release()) call.runtime().store.Discard(snapshot.receipt);
+  if (request.release()) call.store().Discard(snapshot.receipt);
   co_return absl::OkStatus();
 }
 
@@ -301,7 +309,7 @@ Task<> Describe(Call& call) {
   v1::Resident response;
   Runtime& runtime = call.runtime();
   absl::Status alive;
-  CO_RETURN_IF_ERROR(runtime.store.Describe(request.handle(), [&](const Store::Record& record) {
+  CO_RETURN_IF_ERROR(call.store().Describe(request.handle(), [&](const Store::Record& record) {
     alive = runtime.devices.CheckAlive(record.tensor);
     DescribeRecord(record, runtime, response);
   }));
@@ -317,7 +325,7 @@ Task<> List(Call& call) {
   if (size < 0)
     co_return Error(Reason::kInvalidArgument, "page_size is ", size, ", which is negative");
   v1::ListResponse response;
-  const bool more = call.runtime().store.List(
+  const bool more = call.store().List(
       request.page_token(), size == 0 ? kLargestPage : std::min(size, kLargestPage),
       [&](const Store::Record& record) {
         DescribeRecord(record, call.runtime(), *response.add_tensors());
@@ -332,18 +340,20 @@ Task<> Renew(Call& call) {
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
   std::optional<Store::Duration> lease;
   if (request.has_lease_seconds()) {
+    CO_RETURN_IF_ERROR(call.CheckMayWrite("leave out lease_seconds"));
     CO_ASSIGN_OR_RETURN(lease, DecodeLease(request.lease_seconds()));
   }
   CO_RETURN_IF_ERROR(co_await call.MakeTimeFor(request.handles_size() * kHandleCost));
   v1::RenewResponse response;
   for (const std::string& handle : request.handles()) {
-    if (!call.runtime().store.Renew(handle, lease)) response.add_missing(handle);
+    if (!call.store().Renew(handle, lease)) response.add_missing(handle);
   }
   call.Respond(response);
   co_return absl::OkStatus();
 }
 
 Task<> Release(Call& call) {
+  CO_RETURN_IF_ERROR(call.CheckMayWrite());
   v1::ReleaseRequest request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
   for (const std::string& prefix : request.handle_prefixes()) {
@@ -351,7 +361,7 @@ Task<> Release(Call& call) {
   }
   const int64_t names = request.handles_size() + request.handle_prefixes_size();
   CO_RETURN_IF_ERROR(co_await call.MakeTimeFor(names * kHandleCost));
-  Store& store = call.runtime().store;
+  Store& store = call.store();
   v1::ReleaseResponse response;
   for (const std::string& handle : request.handles()) {
     if (!store.Release(handle)) response.add_missing(handle);
@@ -371,14 +381,16 @@ void AddTensorService(Methods& methods) {
   using enum Method::Traffic;
   const std::string service = "/tensord.v1.TensorService/";
   methods[service + "Put"] = {kTensors, Put};
-  methods[service + "Get"] = {kTensors, Get};
+  methods[service + "Get"] = {.traffic = kTensors, .serve = Get, .serves_while_stopping = true};
   methods[service + "Copy"] = {kTensors, Copy};
   methods[service + "Upload"] = {kTensorStream, Upload};
-  methods[service + "Download"] = {kTensorStream, Download};
+  methods[service + "Download"] = {
+      .traffic = kTensorStream, .serve = Download, .serves_while_stopping = true};
   methods[service + "Describe"] = {kControl, Describe};
   methods[service + "List"] = {kControl, List};
   methods[service + "Renew"] = {kControl, Renew};
-  methods[service + "Release"] = {kControl, Release};
+  methods[service + "Release"] = {
+      .traffic = kControl, .serve = Release, .serves_while_stopping = true};
 }
 
 }  // namespace tensord

@@ -4,6 +4,7 @@
 
 #include <google/protobuf/message.h>
 #include <grpc/grpc_security.h>
+#include <grpcpp/alarm.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/impl/proto_utils.h>
 #include <grpcpp/security/server_credentials.h>
@@ -14,10 +15,13 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <mutex>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "codec/spinner.h"
 #include "codec/status.h"
@@ -36,6 +40,10 @@ constexpr int kFewestAccepts = 4;
 constexpr int kMostAccepts = 16;
 
 constexpr int kKeepaliveMilliseconds = 120'000;
+
+// Past its limits on calls that no thread has accepted yet, gRPC cancels them without a reason. Our
+// own queues say BUSY long before this many.
+constexpr int kMostUnacceptedCalls = 1 << 16;
 
 // Below this, sharing a slice costs more than copying it.
 constexpr size_t kSmallestShared = 512;
@@ -84,6 +92,7 @@ class Signal final : public Event {
     Signal& signal;
   };
   Awaiter operator co_await() { return {*this}; }
+  bool came() const { return came_; }
 
   void Complete(bool /*ok*/) override {
     came_ = true;
@@ -125,6 +134,46 @@ Caller CallerOf(grpc::ServerContext& context) {
   return {.key = reinterpret_cast<uintptr_t>(connection)};
 }
 
+std::string_view AuthorizationOf(const grpc::ServerContext& context) {
+  const auto& headers = context.client_metadata();
+  const auto found = headers.find("authorization");
+  return found == headers.end() ? "" : std::string_view(found->second.data(), found->second.size());
+}
+
+std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const TlsSettings& tls) {
+  grpc::SslServerCredentialsOptions options(
+      tls.client_authorities.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+                                     : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_root_certs = tls.client_authorities;
+  options.pem_key_cert_pairs.push_back({tls.key, tls.chain});
+  return grpc::SslServerCredentials(options);
+}
+
+// The alarms of the calls that wait for the server to stop. A cancelled alarm goes off at once.
+class Watchers {
+ public:
+  void Add(grpc::Alarm& alarm) {
+    const std::scoped_lock lock(mutex_);
+    alarms_.insert(&alarm);
+  }
+  void Remove(grpc::Alarm& alarm) {
+    const std::scoped_lock lock(mutex_);
+    alarms_.erase(&alarm);
+  }
+  void WakeAll() {
+    const std::scoped_lock lock(mutex_);
+    for (grpc::Alarm* alarm : alarms_) alarm->Cancel();
+  }
+  bool empty() const {
+    const std::scoped_lock lock(mutex_);
+    return alarms_.empty();
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  absl::flat_hash_set<grpc::Alarm*> alarms_;
+};
+
 // The message must be under 2 GiB.
 grpc::ByteBuffer Serialize(const Call::Message& message) {
   grpc::ByteBuffer buffer;
@@ -137,24 +186,35 @@ grpc::ByteBuffer Serialize(const Call::Message& message) {
 // All of its events arrive on one RPC thread. As an Event, it hears that the RPC is over.
 class GrpcCall final : public Call, private Event {
  public:
-  explicit GrpcCall(Runtime& runtime) : Call(runtime), stream_(&context_) {
+  GrpcCall(Runtime& runtime, grpc::ServerCompletionQueue& queue, Watchers& watchers)
+      : Call(runtime), queue_(queue), watchers_(watchers), stream_(&context_) {
     context_.AsyncNotifyWhenDone(static_cast<Event*>(this));
   }
 
   // Gives false when the server has stopped.
-  auto Accept(grpc::AsyncGenericService& service, grpc::ServerCompletionQueue& queue) {
+  auto Accept(grpc::AsyncGenericService& service) {
     return Operation(
-        [&](void* tag) { service.RequestCall(&context_, &stream_, &queue, &queue, tag); });
+        [&](void* tag) { service.RequestCall(&context_, &stream_, &queue_, &queue_, tag); });
   }
 
-  Task<> Dispatch(const Methods& methods) {
+  // A call that is refused here has had none of its messages read.
+  Task<> Dispatch(const Methods& methods, bool port_needs_token) {
     const std::string_view path = context_.method();
     const auto found = methods.find(path);
-    if (found == methods.end()) {
+    const Method* method = found == methods.end() ? nullptr : &found->second;
+    Grant grant = runtime().tenants.anyone();
+    if (port_needs_token && (method == nullptr || method->needs_token)) {
+      CO_ASSIGN_OR_RETURN(grant, runtime().tenants.Authenticate(AuthorizationOf(context_)));
+    }
+    if (method == nullptr) {
       co_return absl::UnimplementedError(absl::StrCat(
           "unknown method ", Quoted(path), "; AdminService/ListOps lists this server's ops"));
     }
-    co_return co_await Serve(path.substr(path.rfind('/') + 1), found->second, CallerOf(context_));
+    if (runtime().stopping && !method->serves_while_stopping) {
+      co_return absl::UnavailableError("the server is stopping");
+    }
+    const Caller caller = grant.caller ? *grant.caller : CallerOf(context_);
+    co_return co_await Serve(path.substr(path.rfind('/') + 1), *method, grant, caller);
   }
 
   Task<> Finish(const absl::Status& status) {
@@ -174,6 +234,7 @@ class GrpcCall final : public Call, private Event {
     }
     response_.Clear();
     co_await over_;
+    if (stop_alarm_) watchers_.Remove(*stop_alarm_);
     EndSending();
     Conclude();
     co_return absl::OkStatus();
@@ -192,11 +253,17 @@ class GrpcCall final : public Call, private Event {
     response_.Swap(&buffer);
   }
 
-  Task<> WaitUntilCancelled() override {
+  Task<> WaitUntilStopping() override {
+    constexpr std::chrono::years kNever(100);
     BeginSending(0);
-    co_await over_;
+    co_await Operation([&](void* tag) {
+      grpc::Alarm& alarm = stop_alarm_.emplace();
+      alarm.Set(&queue_, std::chrono::system_clock::now() + kNever, tag);
+      watchers_.Add(alarm);
+      if (over_.came() || runtime().stopping) alarm.Cancel();
+    });
     EndSending();
-    co_return CallCancelled();
+    co_return over_.came() ? CallCancelled() : absl::OkStatus();
   }
 
  private:
@@ -218,9 +285,13 @@ class GrpcCall final : public Call, private Event {
 
   void Complete(bool ok) override {
     if (context_.IsCancelled()) Cancel();
+    if (stop_alarm_) stop_alarm_->Cancel();
     over_.Complete(ok);
   }
 
+  grpc::ServerCompletionQueue& queue_;
+  Watchers& watchers_;
+  std::optional<grpc::Alarm> stop_alarm_;
   grpc::GenericServerContext context_;
   grpc::GenericServerAsyncReaderWriter stream_;
   grpc::ByteBuffer response_;
@@ -231,14 +302,20 @@ class GrpcCall final : public Call, private Event {
 
 class GrpcTransport final : public Transport {
  public:
-  GrpcTransport(Runtime& runtime, Methods methods)
-      : runtime_(runtime), methods_(std::move(methods)) {}
+  GrpcTransport(Runtime& runtime, Methods methods, bool needs_token)
+      : runtime_(runtime), methods_(std::move(methods)), needs_token_(needs_token) {}
 
-  absl::Status Start(std::span<const std::string> endpoints) {
+  absl::Status Start(const Ports& ports) {
     grpc::ServerBuilder builder;
-    for (const std::string& endpoint : endpoints) {
-      builder.AddListeningPort(endpoint, grpc::InsecureServerCredentials());
+    std::vector<std::string_view> endpoints;
+    for (const auto& [endpoint, uses_tls] : ports.all) {
+      endpoints.emplace_back(endpoint);
+      builder.AddListeningPort(
+          endpoint, uses_tls ? CredentialsFor(ports.tls) : grpc::InsecureServerCredentials());
     }
+    builder.AddChannelArgument(GRPC_ARG_SERVER_MAX_PENDING_REQUESTS, kMostUnacceptedCalls);
+    builder.AddChannelArgument(GRPC_ARG_SERVER_MAX_PENDING_REQUESTS_HARD_LIMIT,
+                               kMostUnacceptedCalls);
     // Or two servers would share a port in silence.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     for (const auto& [name, value] : ChannelTuning()) {
@@ -270,10 +347,8 @@ class GrpcTransport final : public Transport {
   ~GrpcTransport() override {
     using std::chrono::steady_clock;
     const auto pause = [] { std::this_thread::sleep_for(std::chrono::milliseconds(2)); };
-    stopping_ = true;
-    // gRPC's own grace period would also wait for idle clients and for health watchers.
-    const steady_clock::time_point deadline = steady_clock::now() + runtime_.options.grace;
-    while (runtime_.workload.active() > 0 && steady_clock::now() < deadline) pause();
+    const steady_clock::time_point deadline = steady_clock::now() + kWatcherTime;
+    while (!watchers_.empty() && steady_clock::now() < deadline) pause();
     if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now() + kFlushTime);
     // A queue may shut down only when no call will start another operation on it.
     while (live_calls_ > 0) pause();
@@ -283,8 +358,11 @@ class GrpcTransport final : public Transport {
     }
   }
 
+  void AnnounceStop() override { watchers_.WakeAll(); }
+
  private:
-  // For the last responses to leave.
+  // For the watchers to hear of the stop, and then for the last responses to leave.
+  static constexpr std::chrono::milliseconds kWatcherTime{500};
   static constexpr std::chrono::milliseconds kFlushTime{50};
 
   struct Poller {
@@ -318,15 +396,10 @@ class GrpcTransport final : public Transport {
 
   // Past its first suspension, it touches `poller` only on that poller's thread.
   Detached ServeOneCall(Poller& poller) {
-    if (GrpcCall call(runtime_); co_await call.Accept(service_, *poller.queue)) {
+    if (GrpcCall call(runtime_, *poller.queue, watchers_); co_await call.Accept(service_)) {
       --poller.accepts;
       PostAccepts(poller, kFewestAccepts);
-      absl::Status status;
-      if (stopping_) {
-        status = absl::UnavailableError("the server is stopping");
-      } else {
-        status = co_await call.Dispatch(methods_);
-      }
+      const absl::Status status = co_await call.Dispatch(methods_, needs_token_);
       std::ignore = co_await call.Finish(status);
       PostAccepts(poller, kMostAccepts);
     }
@@ -335,7 +408,8 @@ class GrpcTransport final : public Transport {
 
   Runtime& runtime_;
   const Methods methods_;
-  std::atomic<bool> stopping_ = false;
+  const bool needs_token_;
+  Watchers watchers_;
   // Pending accepts included.
   std::atomic<int64_t> live_calls_ = 0;
   grpc::AsyncGenericService service_;
@@ -346,9 +420,9 @@ class GrpcTransport final : public Transport {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Transport>> StartTransport(Runtime& runtime, Methods methods,
-                                                          std::span<const std::string> endpoints) {
-  auto transport = std::make_unique<GrpcTransport>(runtime, std::move(methods));
-  if (absl::Status status = transport->Start(endpoints); !status.ok()) return status;
+                                                          const Ports& ports) {
+  auto transport = std::make_unique<GrpcTransport>(runtime, std::move(methods), ports.need_token);
+  if (absl::Status status = transport->Start(ports); !status.ok()) return status;
   return transport;
 }
 

@@ -18,24 +18,24 @@ constexpr std::chrono::milliseconds kReviewPeriod(50);
 constexpr std::chrono::microseconds kRestPerWaiter(2);
 constexpr size_t kFewWaiters = 32;
 
-std::vector<MemoryPolicy::Pool> Describe(const std::vector<MemoryPool*>& pools, Store& store) {
+std::vector<MemoryPolicy::Pool> Describe(const std::vector<MemoryPool*>& pools, Stores& stores) {
   std::vector<MemoryPolicy::Pool> described;
   described.reserve(pools.size());
   for (const MemoryPool* pool : pools) {
     described.push_back({.device = pool->device() ? std::string(pool->device()->name()) : "",
                          .limit = pool->limit(),
                          .used = [pool] { return pool->stats().used; },
-                         .resident = [pool, &store] { return store.BytesOn(pool->device()); }});
+                         .resident = [pool, &stores] { return stores.BytesOn(pool->device()); }});
   }
   return described;
 }
 
 }  // namespace
 
-Admission::Admission(std::vector<MemoryPool*> pools, Store& store, size_t queue_limit)
+Admission::Admission(std::vector<MemoryPool*> pools, Stores& stores, size_t queue_limit)
     : pools_(std::move(pools)),
-      store_(store),
-      policy_(Describe(pools_, store), queue_limit),
+      stores_(stores),
+      policy_(Describe(pools_, stores), queue_limit),
       ticker_("tensord-memory", [this] { return Review(); }) {
   for (MemoryPool* pool : pools_) pool->set_release_listener([this] { NoteChange(); });
 }
@@ -123,7 +123,7 @@ void Admission::NoteChange() {
 
 Ticker::Pause Admission::Review() {
   for (const MemoryPool* pool : pools_) {
-    if (waiting(*pool) > 0) store_.DropCaches(pool->device());
+    if (waiting(*pool) > 0) stores_.DropCaches(pool->device());
   }
   std::vector<absl::AnyInvocable<void()>> wakes;
   size_t left = 0;

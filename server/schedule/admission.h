@@ -15,7 +15,7 @@
 #include "kernels/core/memory_pool.h"
 #include "server/schedule/memory_policy.h"
 #include "server/schedule/ticker.h"
-#include "server/store/store.h"
+#include "server/store/stores.h"
 
 namespace tensord {
 
@@ -30,7 +30,7 @@ class Admission {
   };
 
   // It is the release listener of `pools` for as long as it lives.
-  Admission(std::vector<MemoryPool*> pools, Store& store, size_t queue_limit);
+  Admission(std::vector<MemoryPool*> pools, Stores& stores, size_t queue_limit);
   ~Admission();
 
   size_t IndexOf(const MemoryPool& pool) const;
@@ -58,7 +58,7 @@ class Admission {
   Ticker::Pause Review();
 
   const std::vector<MemoryPool*> pools_;
-  Store& store_;
+  Stores& stores_;
   mutable std::mutex mutex_;
   MemoryPolicy policy_;
   std::atomic<bool> anyone_waits_ = false;

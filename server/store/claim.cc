@@ -225,6 +225,7 @@ void Claim::Commit(std::vector<Tensor> values, Store::Visitor written) {
     }
     // The old value is freed with `values`, outside the lock.
     std::swap(entry.tensor, values[i]);
+    store_.CountAgainstQuota(entry);
     ++entry.version;
     written(entry);
   }

@@ -18,8 +18,8 @@ bool InUse(const Store::Entry& entry) { return entry.holding.any() || entry.wait
 
 }  // namespace
 
-Store::Store(MemoryPool& pool, Clock clock)
-    : pool_(pool), clock_(std::move(clock)), places_(kClaimPlaces) {}
+Store::Store(MemoryPool& pool, ResidentBytes& bytes, Clock clock)
+    : pool_(pool), bytes_(bytes), clock_(std::move(clock)), places_(kClaimPlaces) {}
 
 Store::~Store() = default;
 
@@ -83,6 +83,7 @@ absl::StatusOr<Store::Receipt> Store::Insert(std::vector<Tensor> tensors,
     entry->deadline = deadlines_.emplace_hint(deadlines_.end(), entry->expiry, entry.get());
     entries_.emplace(entry->handle, entry);
     CountBytes(entry->tensor, 1);
+    CountAgainstQuota(*entry);
     stored(*entry);
   }
   return Receipt(entries.begin(), entries.end());
@@ -162,24 +163,19 @@ std::optional<Store::Duration> Store::Sweep(Time now) {
   return std::nullopt;
 }
 
-Store::Stats Store::stats() {
+int64_t Store::CountTensors() {
   const std::scoped_lock lock(mutex_);
   Sweep(clock_());
-  Stats stats = {.tensors = std::ssize(entries_)};
-  for (const auto& [device, bytes] : bytes_) stats.bytes += bytes;
-  return stats;
+  return std::ssize(entries_);
 }
 
 void Store::CountBytes(const Tensor& tensor, int sign) {
-  const std::scoped_lock lock(bytes_mutex_);
-  bytes_[DeviceOf(tensor)] += sign * SizeBytes(tensor);
-  bytes_[nullptr] += sign * kEntryBytes;
+  bytes_.Add(DeviceOf(tensor), sign * SizeBytes(tensor));
+  bytes_.Add(nullptr, sign * kEntryBytes);
 }
 
-int64_t Store::BytesOn(const DeviceMemory* device) const {
-  const std::scoped_lock lock(bytes_mutex_);
-  const auto found = bytes_.find(device);
-  return found == bytes_.end() ? 0 : found->second;
+void Store::CountAgainstQuota(Record& record) {
+  record.counted = quota_.CountResident(SizeBytes(record.tensor) + kEntryBytes);
 }
 
 void Store::DropCaches(const DeviceMemory* device) {

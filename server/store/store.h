@@ -23,13 +23,15 @@
 #include "kernels/core/memory_pool.h"
 #include "kernels/core/tensor.h"
 #include "server/schedule/caller.h"
+#include "server/store/quota.h"
+#include "server/store/resident_bytes.h"
 
 namespace tensord {
 
 class Claim;
 
-// The resident tensors. Every use of one renews its lease. Thread-safe, and no method waits for
-// another call. Calls read and write tensors through a Claim.
+// One tenant's resident tensors. Every use of one renews its lease. Thread-safe, and no method
+// waits for another call. Calls read and write tensors through a Claim.
 class Store {
  public:
   using Time = std::chrono::steady_clock::time_point;
@@ -41,16 +43,12 @@ class Store {
     Tensor tensor;
     int64_t version = 1;
     Duration lease;
+    // Counts the tensor against the quota, for as long as any copy of the record lives.
+    std::shared_ptr<const void> counted;
   };
   // Runs under the store's lock. It must not keep a copy of the tensor, because a buffer with a
   // second owner is not updated in place.
   using Visitor = absl::FunctionRef<void(const Record&)>;
-
-  struct Stats {
-    int64_t tensors = 0;
-    // On all devices.
-    int64_t bytes = 0;
-  };
 
   struct Entry;
   // Names what one Insert stored, and never a later tensor with the same handle.
@@ -60,8 +58,11 @@ class Store {
   static constexpr int64_t kEntryBytes = 768;
 
   // Each tensor's bookkeeping counts against `pool`'s limit.
-  explicit Store(MemoryPool& pool, Clock clock = std::chrono::steady_clock::now);
+  Store(MemoryPool& pool, ResidentBytes& bytes, Clock clock = std::chrono::steady_clock::now);
   ~Store();
+
+  // Calls check it as they reserve memory, so Insert does not.
+  Quota& quota() { return quota_; }
 
   // Fails unless the handles are well-formed, distinct and not in use.
   absl::Status CheckFree(std::span<const std::string> handles);
@@ -83,11 +84,8 @@ class Store {
 
   // Frees the tensors whose leases have run out, and returns the time until the next may.
   std::optional<Duration> Sweep();
-  Stats stats();
+  int64_t CountTensors();
 
-  // What the tensors on a device take; null is the host, which also has the bookkeeping. It does
-  // not wait for the other methods.
-  int64_t BytesOn(const DeviceMemory* device) const;
   // Frees what ops have worked out and kept with the tensors on a device.
   void DropCaches(const DeviceMemory* device);
 
@@ -109,13 +107,16 @@ class Store {
   std::optional<Duration> Sweep(Time now);
 
   void CountBytes(const Tensor& tensor, int sign);
+  void CountAgainstQuota(Record& record);
 
   // Settles those of the waiting `claims` that can be, and any that this frees in turn. Then it
   // unlocks and wakes them.
   void Settle(Claims claims, std::unique_lock<std::mutex> lock);
 
   MemoryPool& pool_;
+  ResidentBytes& bytes_;
   const Clock clock_;
+  Quota quota_;
   std::mutex mutex_;
   // The keys point into the entries.
   std::map<std::string_view, std::shared_ptr<Entry>> entries_;
@@ -126,10 +127,6 @@ class Store {
   Places places_;
   uint64_t arrivals_ = 0;
   absl::flat_hash_map<const Cancellation*, Claim*> waiting_;
-
-  // Writers hold both locks.
-  mutable std::mutex bytes_mutex_;
-  absl::flat_hash_map<const DeviceMemory*, int64_t> bytes_;
 };
 
 struct Store::Entry : Record {

@@ -74,9 +74,8 @@ ServerTest::~ServerTest() {
   if (!server_) return;
   EXPECT_TRUE(Eventually([&] { return runtime().workload.active() == 0; }));
   std::vector<std::string> handles;
-  runtime().store.List("", INT32_MAX,
-                       [&](const auto& record) { handles.push_back(record.handle); });
-  for (const std::string& handle : handles) runtime().store.Release(handle);
+  store().List("", INT32_MAX, [&](const auto& record) { handles.push_back(record.handle); });
+  for (const std::string& handle : handles) store().Release(handle);
   for (const auto& device : runtime().devices.all()) {
     EXPECT_TRUE(Eventually([&] { return device->pool().stats().used == 0; })) << device->name();
   }
@@ -84,7 +83,7 @@ ServerTest::~ServerTest() {
   EXPECT_TRUE(Eventually([&] { return runtime().intake.idle(); }));
   for (const auto& device : runtime().devices.all()) {
     EXPECT_EQ(device->scheduler().load().waiting, 0);
-    EXPECT_EQ(runtime().store.BytesOn(device->pool().device()), 0);
+    EXPECT_EQ(runtime().stores.BytesOn(device->pool().device()), 0);
   }
 }
 
@@ -149,7 +148,7 @@ std::string ServerTest::PutZeros(int64_t length) {
   std::ranges::fill(zeros.span<int64_t>(), 0);
   std::string handle;
   const auto stored = [&](const Store::Record& record) { handle = record.handle; };
-  CHECK_OK(runtime().store.Insert({zeros}, {}, std::chrono::hours(1), stored).status());
+  CHECK_OK(store().Insert({zeros}, {}, std::chrono::hours(1), stored).status());
   return handle;
 }
 
@@ -167,7 +166,7 @@ v1::Resident ServerTest::Describe(std::string_view handle) {
   return Call<v1::Resident>("TensorService/Describe", HandleField(handle)).value();
 }
 
-int64_t ServerTest::ResidentCount() { return runtime().store.stats().tensors; }
+int64_t ServerTest::ResidentCount() { return store().CountTensors(); }
 
 std::string HandleField(std::string_view handle) {
   return absl::StrCat(" handle: '", handle, "' ");

@@ -55,6 +55,7 @@ class ServerTest : public testing::Test {
   // A connection of its own, which takes responses of any size.
   std::shared_ptr<grpc::Channel> Connect() const;
   Runtime& runtime() { return server_->runtime(); }
+  Store& store() { return *runtime().tenants.anyone().store; }
 
   static std::unique_ptr<google::protobuf::Message> Request(std::string_view method,
                                                             std::string_view text);

@@ -61,7 +61,7 @@ class DeviceTest : protected Gpus, public ServerTest {
   std::string ZerosOn(std::string_view device, int64_t bytes) {
     const std::string host = PutZeros(bytes / 8);
     std::string handle = Copy(host, device).value().handle();
-    runtime().store.Release(host);
+    store().Release(host);
     return handle;
   }
 
@@ -109,10 +109,10 @@ TEST_F(DeviceTest, RunsOnTheNamedDeviceWhereverTheOperandsAre) {
       const std::string kept = Kept(Op("BroadcastAdd", operands + On(device, "keep: true")));
       EXPECT_EQ(Describe(kept).device(), device);
       EXPECT_THAT(Values(kept), ElementsAre(11, 22, 33));
-      runtime().store.Release(kept);
+      store().Release(kept);
     }
     EXPECT_EQ(Describe(x).device(), home);
-    runtime().store.Release(x);
+    store().Release(x);
   }
   EXPECT_TRUE(Eventually([&] { return Used(0) + Used(1) == 0; }));
 }
@@ -298,7 +298,7 @@ TEST_F(DeviceTest, ALostGpuFailsItsHandlesAndTheRestGoesOn) {
   EXPECT_EQ(info.devices_size(), 2);
   EXPECT_THAT(info.unusable_devices(),
               ElementsAre(IsMessage("name: 'cuda:0' reason: 'cuda:0 fell off the bus'")));
-  EXPECT_TRUE(runtime().store.Release(gone));
+  EXPECT_TRUE(store().Release(gone));
   EXPECT_TRUE(Eventually([&] { return Used(0) == 0; }));
 }
 

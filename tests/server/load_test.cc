@@ -137,7 +137,7 @@ TEST_F(LoadTest, CancelAndDeadlineEndAQueuedCall) {
 
 TEST_F(LoadTest, CancelEndsAWaitForAResidentTensor) {
   const std::string x = Put("dense { values: [1, 2] }");
-  Claim writer(runtime().store);
+  Claim writer(store());
   writer.AddWrite({"out", x});
   ASSERT_TRUE(writer.Acquire(Cancellation::Never(), nullptr));
   ASSERT_TRUE(ActiveCallsReach(0));

@@ -139,8 +139,8 @@ TEST_F(MemoryTest, CachesAreDroppedBeforeACallIsRefused) {
     keys.data<int64_t>()[i] = values.data<int64_t>()[i] = kEntries - 1 - i;
   std::string x;
   const auto stored = [&](const Store::Record& record) { x = record.handle; };
-  ASSERT_THAT(runtime().store.Insert(
-                  {Sparse::Coo(runtime().pool, {kEntries}, keys, values).value()}, {}, 1h, stored),
+  ASSERT_THAT(store().Insert({Sparse::Coo(runtime().pool, {kEntries}, keys, values).value()}, {},
+                             1h, stored),
               Succeeds());
   const int64_t resident = runtime().pool.stats().used;
   ASSERT_THAT(Op("SparseMaximum", Ref("a", x) + Ref("b", x)), Succeeds());
@@ -197,7 +197,7 @@ TEST_F(MemoryTest, AnOverloadGivesRightAnswersOrTheDocumentedErrors) {
               std::chrono::milliseconds(random() % 3 == 0 ? 1 + random() % 30 : 60'000));
       rpc.Write(*Request("OpService/Bincount", Counters(bytes, options)));
       const absl::StatusOr<std::string> response = rpc.Finish();
-      runtime().store.Sweep();
+      store().Sweep();
       if (absl::IsDeadlineExceeded(response.status()) || absl::IsCancelled(response.status()))
         continue;
       ASSERT_THAT(response,

@@ -69,7 +69,8 @@ class StoreTest : public testing::Test {
 
   MemoryPool pool_{{.limit = 1 << 20}};
   Store::Time now_;
-  Store store_{pool_, [this] { return now_; }};
+  ResidentBytes bytes_;
+  Store store_{pool_, bytes_, [this] { return now_; }};
 };
 
 TEST(Handles, AreWellFormedAndDistinct) {
@@ -88,7 +89,7 @@ TEST_F(StoreTest, InsertsAllOrNone) {
   EXPECT_TRUE(store_.Release(Handle('b')));
   EXPECT_FALSE(store_.Release(Handle('b')));
   EXPECT_EQ(pool_.stats().used, 0);
-  EXPECT_EQ(store_.stats().bytes, 0);
+  EXPECT_EQ(bytes_.On(nullptr), 0);
 }
 
 TEST_F(StoreTest, AReceiptSparesALaterTensorOfTheSameHandle) {
@@ -111,7 +112,7 @@ TEST_F(StoreTest, UseRenewsALeaseAndListingDoesNot) {
   now_ += 9s;
   EXPECT_THAT(Ask("d")->claim.status(), FailsWith(kUnknownHandle, "x: unknown handle"));
   EXPECT_EQ(store_.Sweep(), 1s);
-  EXPECT_EQ(store_.stats().tensors, 3);
+  EXPECT_EQ(store_.CountTensors(), 3);
   now_ += 1s;
   EXPECT_EQ(store_.Sweep(), std::nullopt);
   EXPECT_EQ(pool_.stats().used, 0);
@@ -127,7 +128,7 @@ TEST_F(StoreTest, ATensorOutlivesItsLeaseWhileInUse) {
   ASSERT_THAT(Insert("a"), Succeeds());
   auto reader = Ask("a");
   now_ += 1h;
-  EXPECT_EQ(store_.stats().tensors, 1);
+  EXPECT_EQ(store_.CountTensors(), 1);
   now_ += 1h;
   reader = nullptr;
   now_ += 9s;

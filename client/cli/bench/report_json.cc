@@ -4,7 +4,7 @@
 
 #include "absl/strings/strip.h"
 #include "client/cli/errors.h"
-#include "client/cpp/encoding.h"
+#include "codec/encoding.h"
 #include "nlohmann/json.hpp"
 
 namespace nlohmann {

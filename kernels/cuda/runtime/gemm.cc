@@ -100,7 +100,8 @@ class Product {
       b = b.Restrided({1, depth, b.dim(2)}, b.strides());
     }
     const bool accumulate = gemm_.accumulate || at.k > 0 || (sums_ && at.batch > 0);
-    const BlockProduct block = {a, b, BitsOf(gemm_.alpha, ComputeType(out.dtype())), accumulate, out};
+    const BlockProduct block = {a, b, BitsOf(gemm_.alpha, ComputeType(out.dtype())), accumulate,
+                                out};
     return Multiply(block, /*ends_depth=*/at.k + most.k >= gemm_.a.dim(2));
   }
 

@@ -5,7 +5,12 @@ import subprocess
 
 from .engine import ROOT, Engine, attempt, output
 
-_RESTRICTIONS = ["--read-only", "--tmpfs=/tmp", "--cap-drop=ALL", "--security-opt=no-new-privileges"]
+_RESTRICTIONS = [
+    "--read-only",
+    "--tmpfs=/tmp",
+    "--cap-drop=ALL",
+    "--security-opt=no-new-privileges",
+]
 
 
 class Docker(Engine):

@@ -1,12 +1,12 @@
-#ifndef TENSORD_CLIENT_CPP_ENCODING_H_
-#define TENSORD_CLIENT_CPP_ENCODING_H_
+#ifndef TENSORD_CODEC_ENCODING_H_
+#define TENSORD_CODEC_ENCODING_H_
 
 #include <string_view>
 
 #include "absl/status/status.h"
 #include "kernels/core/error.h"
 
-namespace tensord::inline client {
+namespace tensord {
 
 // For the bytes of a text file. A parser would only say that the first character is wrong.
 inline absl::Status RefuseUtf16(std::string_view bytes) {
@@ -15,6 +15,6 @@ inline absl::Status RefuseUtf16(std::string_view bytes) {
                "it is UTF-16, as PowerShell's > writes; save it as UTF-8");
 }
 
-}  // namespace tensord::inline client
+}  // namespace tensord
 
-#endif  // TENSORD_CLIENT_CPP_ENCODING_H_
+#endif  // TENSORD_CODEC_ENCODING_H_
