@@ -19,6 +19,10 @@ PATIENCE_SECONDS = 120
 
 # These tests are about a server on the CPU, whatever else the machine has.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
+# Some tests leave a call stalled.
+os.environ["TENSORD_GRACE"] = "2"
+for _name in ("TENSORD_CREDENTIALS", "TENSORD_TOKEN"):
+    os.environ.pop(_name, None)
 
 
 class Server:
@@ -28,7 +32,8 @@ class Server:
         if not BINARY.exists():
             pytest.fail(f"{BINARY} is missing; run ./dev build tensord", pytrace=False)
         flags = [str(flag) for flag in flags]
-        if not any(flag.startswith("--listen") for flag in flags):
+        listeners = sum(flag.startswith("--listen") for flag in flags)
+        if not listeners:
             flags += ["--listen", "127.0.0.1:0"]
         self.process = subprocess.Popen([*COMMAND, *flags], stdout=subprocess.PIPE, text=True)
         self.pid = self.process.pid
@@ -37,6 +42,8 @@ class Server:
         try:
             self.address = addresses.get(timeout=PATIENCE_SECONDS)
             assert self.address, f"tensord {' '.join(flags)} ended without listening"
+            others = [addresses.get(timeout=PATIENCE_SECONDS) for _ in range(listeners - 1)]
+            self.addresses = [self.address, *others]
         except BaseException:
             self.process.kill()
             self.process.wait()
@@ -78,6 +85,38 @@ def start_server():
     """`start_server(*flags)` starts a server that stops when the test ends."""
     with _server_starter() as start:
         yield start
+
+
+@pytest.fixture
+def data_dir(tmp_path, monkeypatch):
+    """The data folder of the servers that the test starts. It does not exist yet."""
+    folder = tmp_path / "the data"
+    monkeypatch.setenv("TENSORD_DATA_DIR", str(folder))
+    return folder
+
+
+@pytest.fixture
+def connection_file(data_dir, tmp_path):
+    """`connection_file(*flags)` has `tensord credentials` write one, for the latest server."""
+
+    def write(*flags):
+        file = tmp_path / "tensord.json"
+        subprocess.run([BINARY, "credentials", "-o", file, *flags], check=True)
+        return file
+
+    return write
+
+
+@pytest.fixture
+def token_file(data_dir, tmp_path):
+    """`token_file(text)` writes the test's token file."""
+
+    def write(text):
+        file = tmp_path / "tokens"
+        file.write_bytes(text.encode() if isinstance(text, str) else text)
+        return file
+
+    return write
 
 
 @pytest.fixture(scope="session")

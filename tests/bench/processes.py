@@ -17,6 +17,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
+TENSORD = BUILD / "bin" / "tensord"
 NATIVE = BUILD / "tests" / "bench"
 # Where this package is found under its present name, which differs under pytest.
 _IMPORT_ROOT = Path(__file__).resolve().parents[__name__.count(".")]
@@ -132,8 +133,8 @@ class Server(Process):
         self.address = self.read_line().split()[-1]
 
 
-def start_tensord() -> Server:
-    return Server(BUILD / "bin" / "tensord", "--listen", "127.0.0.1:0")
+def start_tensord(*flags: object) -> Server:
+    return Server(TENSORD, "--listen", "127.0.0.1:0", *flags)
 
 
 class Worker(Process):

@@ -3,19 +3,23 @@
 import concurrent.futures
 import contextlib
 import os
+import secrets
 import statistics
+import subprocess
+import tempfile
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 import tensord
 
 from . import verdicts
-from .processes import NATIVE, Process, Server, Worker, installed, start_tensord
+from .processes import NATIVE, PEER_ENVIRONMENT, TENSORD, Process, Server, Worker, installed, start_tensord
 from .report import ABSENT, Section, figure, peak_memory, table
 from .settings import Settings, progress
 from .wire_peers import ELEMENTS
@@ -36,6 +40,8 @@ ROWS = {
     "flood": "p99 and share under a flood",
 }
 FLOOD_FACTOR = 8
+TOKEN = "with a token"
+TLS = "with a token and TLS"
 SECONDS_PER_TURN = {"small": 0.1, "bulk": 0.2}
 # The chunked floors receive while they send, which no op can. This one is shown, but not judged by.
 HELD_FLOOR = "Floor, Python, 1 MiB chunks, send then receive"
@@ -44,8 +50,8 @@ HELD_FLOOR = "Floor, Python, 1 MiB chunks, send then receive"
 class NativeClient(Process):
     """native/wire_client.cc, behind the methods of a Python client."""
 
-    def __init__(self, kind: str, address: str):
-        super().__init__(NATIVE / "wire_client", kind, address)
+    def __init__(self, kind: str, address: str, environment: dict[str, str] | None = None):
+        super().__init__(NATIVE / "wire_client", kind, address, environment=environment)
 
     def call(self, method: str, argument: object) -> list[float]:
         argument = ELEMENTS[argument] if method == "prepare" else argument
@@ -64,12 +70,31 @@ class Contender:
             return self.client.call(method, argument)
 
 
-def _ours(language: str) -> str:
-    return f"**tensord, {language}**"
+def _ours(language: str, guard: str = "") -> str:
+    return f"tensord, {language}, {guard}" if guard else f"**tensord, {language}**"
 
 
 def _floor(language: str, chunked: bool = False) -> str:
     return f"Floor, {language}, {'1 MiB chunks' if chunked else 'one message'}"
+
+
+def _guarded_contenders(stack: contextlib.ExitStack, guard: str) -> list[Contender]:
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tensord-bench-")))
+    (folder / "tokens").write_text(f"bench {secrets.token_hex(32)}")
+    flags = ["--data-dir", folder, "--token-file", folder / "tokens"]
+    server = stack.enter_context(start_tensord(*flags, *["--tls-name", "bench"] * (guard == TLS)))
+    file = folder / "tensord.json"
+    subprocess.run([TENSORD, "credentials", "--data-dir", folder, "-o", file], check=True)
+    settings = {"TENSORD_CREDENTIALS": str(file)}
+    native = stack.enter_context(NativeClient("tensord", server.address, settings))
+    python = stack.enter_context(
+        Worker("wire_peers:TensordClient", server.address, environment=PEER_ENVIRONMENT | settings)
+    )
+    works = ("small", "bulk") if guard == TLS else ("small",)
+    return [
+        Contender(_ours("C++", guard), native, server, works),
+        Contender(_ours("Python", guard), python, server, works),
+    ]
 
 
 def _start_contenders(stack: contextlib.ExitStack, server: Server, peers: list) -> list[Contender]:
@@ -90,6 +115,8 @@ def _start_contenders(stack: contextlib.ExitStack, server: Server, peers: list) 
         Contender(_floor("Python"), python("Echo", echo.address), echo),
         Contender(_floor("Python", True), python("ChunkedEcho", echo.address), echo, ("bulk",)),
         Contender(HELD_FLOOR, python("HeldEcho", echo.address), echo, ("bulk",)),
+        *_guarded_contenders(stack, TOKEN),
+        *_guarded_contenders(stack, TLS),
     ]
     for title, prefix, _ in peers:
         progress(f"starting {title}")
@@ -194,6 +221,9 @@ def _target_rows(small: dict, bulk: dict) -> list[list[str]]:
     for language, target in verdicts.SMALL_OP_OVER_FLOOR.items() if small else ():
         ratio = small[_ours(language)] / small[_floor(language)]
         rows.append(_ratio_row(f"Small op from {language}, of the floor", ratio, target, most=True))
+        ratio = small[_ours(language, TOKEN)] / small[_ours(language)]
+        title = f"Small op from {language} with a token, of one without"
+        rows.append(_ratio_row(title, ratio, verdicts.SMALL_OP_WITH_TOKEN, most=True))
     if peers := [bulk[title] for title, *_ in PEERS.values() if title in bulk]:
         ratio = min(peers) / bulk[_ours("C++")]
         title = "Bulk rate from C++, of the best peer"

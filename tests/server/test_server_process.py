@@ -6,6 +6,7 @@ import re
 import signal
 import socket
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -92,12 +93,39 @@ def test_defaults_follow_the_affinity_and_the_machine(start_server):
         ("--listen", "localhost:65536", "HOST:PORT"),
         ("--listen", "unix:", "path"),
         ("--listen", "unix:/" + "x" * 200, "path"),
-        ("--listen", "0.0.0.0:0", "--insecure"),
-        ("--listen", "[::]:0", "--insecure"),
+        ("--grace", "nan", "--grace"),
+        ("--tls-name", "host:50051", "without a port"),
+        ("--tls-name", "a,URI:b", "--tls-name"),
+        ("--tls-cert", "own.pem", "--tls-key"),
     ],
 )
 def test_a_bad_flag_is_named(flag, value, words):
     assert words in refusal("--listen", "127.0.0.1:0", f"{flag}={value}")
+
+
+def test_every_flag_is_a_variable(start_server, monkeypatch, tmp_path_factory, data_dir):
+    usage = subprocess.run([BINARY, "--help"], capture_output=True, text=True).stdout
+    flags = set(re.findall(r"^ +--([a-z-]+)", usage, re.MULTILINE)) - {"help", "version"}
+    # A value that no flag takes shows that each variable is read.
+    for flag in flags - {"data-dir", "plugin"}:
+        with monkeypatch.context() as patch:
+            patch.setenv(f"TENSORD_{flag.upper().replace('-', '_')}", "?")
+            assert refusal(*["--listen=127.0.0.1:0"] * (flag != "listen")), flag
+
+    monkeypatch.setenv("TENSORD_THREADS", "3")
+    monkeypatch.setenv("TENSORD_MEMORY_LIMIT", "64MiB")
+    monkeypatch.setenv("TENSORD_REQUIRE_DEVICE", "false")
+    monkeypatch.setenv("TENSORD_PORT", "tcp://192.0.2.1:50051")  # Kubernetes sets such names.
+    device = info(start_server("--threads", 5)).devices[0]
+    assert (device.threads, device.memory_limit_bytes) == (5, 64 * MIB)
+    monkeypatch.setenv("TENSORD_LISTEN", "127.0.0.1:0, 50051")
+    assert "cannot listen on 50051" in refusal()
+    monkeypatch.setenv("TENSORD_THREADS", "many")
+    assert "$TENSORD_THREADS" in refusal()
+
+
+def test_an_empty_path_does_not_turn_the_tokens_off():
+    assert "--token-file" in refusal("--listen", "127.0.0.1:0", "--token-file", "")
 
 
 def test_a_port_in_use_is_one_clear_line(server):
@@ -149,9 +177,42 @@ def test_a_signal_stops_it_quietly_despite_an_open_stream(start_server, capfd, s
         watch = channel.unary_stream("/grpc.health.v1.Health/Watch")(b"")
         assert next(watch) == b"\x08\x01"  # status: SERVING
         server.process.send_signal(stop)
+        assert next(watch) == b"\x08\x02"  # NOT_SERVING
         assert server.process.wait(120) == 0
     assert capfd.readouterr().err == ""
     assert flips(start_server("--listen", server.address).address)
+
+
+def test_sigterm_drains_running_calls_and_refuses_new_ones(start_server):
+    server = start_server("--grace", 120)
+    kept = pb.Resident.FromString(
+        call(server, "TensorService/Put", pb.PutRequest(tensor={"dense": {"values": [7]}}))
+    )
+    finish = threading.Event()
+
+    def upload():
+        yield pb.UploadRequest(header=pb.UploadHeader(dtype="DTYPE_UINT8", shape=[MIB]))
+        finish.wait()
+        yield pb.UploadRequest(data=bytes(MIB))
+
+    with grpc.insecure_channel(server.address) as channel:
+        send = channel.stream_unary(
+            "/tensord.v1.TensorService/Upload", pb.UploadRequest.SerializeToString
+        )
+        running = send.future(upload())
+        try:
+            assert eventually(lambda: info(server).devices[0].memory_used_bytes >= MIB)
+            server.process.terminate()
+            check = channel.unary_unary("/grpc.health.v1.Health/Check")
+            assert eventually(lambda: check(b"") == b"\x08\x02")
+            with pytest.raises(grpc.RpcError, match="the server is stopping"):
+                info(server)
+            fetched = call(server, "TensorService/Get", pb.GetRequest(handle=kept.handle))
+            assert pb.Tensor.FromString(fetched).dense.data == np.float64(7).tobytes()
+        finally:
+            finish.set()
+        assert pb.Resident.FromString(running.result()).size_bytes == MIB
+    assert server.process.wait(60) == 0
 
 
 def test_blas_starts_no_threads(start_server):

@@ -1,6 +1,7 @@
 """The Go, Java and Ruby examples, against a real server."""
 
 import functools
+import json
 import re
 import subprocess
 
@@ -57,6 +58,15 @@ def test_results_are_right_and_the_upload_is_released(language, example, start_s
     assert results(example(language, address)) == EXPECTED
     with tensord.connect(address) as client:
         assert client.info().resident_tensors == 0
+
+
+@pytest.mark.slow
+def test_go_with_tls_and_a_token(example, start_server, connection_file):
+    start_server("--listen", "0.0.0.0:0")
+    file = connection_file()
+    assert results(example("go", "-credentials", file)) == EXPECTED
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"token": "wrong"}))
+    assert "Unauthenticated" in failure(example("go", "-credentials", file))
 
 
 @pytest.mark.slow
