@@ -89,7 +89,7 @@ def test_a_local_listener_does_not_open_the_others(start_server, connection_file
     assert "tls" not in json.loads(file.read_text())
     with tensord.connect(loopback) as near, tensord.connect(credentials=file) as far:
         kept = near.put([1, 2])
-        assert [tensor.handle for tensor in far.list()] == [kept.handle]
+        assert [tensor.handle for tensor in far.list_tensors()] == [kept.handle]
 
 
 def test_configured_tokens_guard_every_listener_and_every_rpc_but_health(
@@ -244,7 +244,7 @@ def test_sighup_changes_the_tokens_and_keeps_the_tensors(start_server, token_fil
         reread(f"search new-{TOKEN}", "reread the token file")
         assert outcome(server.address, header=f"Bearer {TOKEN}") == Code.UNAUTHENTICATED
         with tensord.connect(server.address, token=f"new-{TOKEN}") as new:
-            assert [tensor.numpy().tolist() for tensor in new.list()] == [[1, 2]]
+            assert [tensor.numpy().tolist() for tensor in new.list_tensors()] == [[1, 2]]
 
 
 def test_credentials_takes_the_token_that_is_asked_for(start_server, connection_file, token_file):

@@ -173,6 +173,7 @@ def test_takes_over_only_a_dead_unix_socket(start_server, tmp_path_factory):
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_stops_it_quietly_despite_an_open_stream(start_server, capfd, stop):
     server = start_server()
+    capfd.readouterr()
     with grpc.insecure_channel(server.address) as channel:
         watch = channel.unary_stream("/grpc.health.v1.Health/Watch")(b"")
         assert next(watch) == b"\x08\x01"  # status: SERVING

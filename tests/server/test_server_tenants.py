@@ -53,7 +53,7 @@ def numbers(*values):
 
 
 def contents(client):
-    return {tensor.handle: tensor.numpy().tolist() for tensor in client.list()}
+    return {tensor.handle: tensor.numpy().tolist() for tensor in client.list_tensors()}
 
 
 def wait_for(condition):
@@ -101,7 +101,7 @@ def test_a_tenant_cannot_see_use_or_release_anothers_tensor(rpc, connect):
         assert rpc("ads", method, **fields) == Code.OK
     search, ads = connect("search"), connect("ads")
     with pytest.raises(tensord.Error) as refused:
-        ads.benchmark("flip", {"x": search.list()[0]})
+        ads.benchmark("flip", {"x": search.list_tensors()[0]})
     assert refused.value.code in (Code.NOT_FOUND, Code.INVALID_ARGUMENT)
     assert contents(ads) == {} and ads.info().resident_tensors == 0
 
@@ -126,7 +126,7 @@ def test_a_read_only_token_computes_and_changes_nothing(rpc, connect):
 
     reader = connect("reader")
     assert reader.info().tenant.read_only
-    assert reader.flip(reader.list()[0], keep=False).tolist() == [2, 1]
+    assert reader.flip(reader.list_tensors()[0], keep=False).tolist() == [2, 1]
     assert contents(connect("search")) == {HANDLE: [1, 2]}
 
 

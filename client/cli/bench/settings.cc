@@ -210,7 +210,9 @@ absl::Status PairServers(Invocation& invocation) {
   if (!invocation.credentials.empty()) files.insert(files.begin(), invocation.credentials);
   // Either would send one server's token to another.
   if (files.size() > 1) {
-    if (addresses.empty()) ABSL_RETURN_IF_ERROR(CheckUnset("TENSORD_ADDRESS"));
+    if (addresses.empty()) {
+      ABSL_RETURN_IF_ERROR(CheckUnset("TENSORD_ADDRESS"));
+    }
     ABSL_RETURN_IF_ERROR(CheckUnset("TENSORD_TOKEN"));
   }
   const size_t count = std::max({addresses.size(), files.size(), size_t{1}});
