@@ -20,6 +20,13 @@ def make_identity(folder, name, *, host=None, signer=None):
     if host:
         command += ["-addext", f"subjectAltName=DNS:{host}"]
     if signer:
-        command += ["-CA", signer.cert, "-CAkey", signer.key, "-addext", "basicConstraints=CA:FALSE"]
+        command += [
+            "-CA",
+            signer.cert,
+            "-CAkey",
+            signer.key,
+            "-addext",
+            "basicConstraints=CA:FALSE",
+        ]
     subprocess.run(command, check=True, capture_output=True)
     return made

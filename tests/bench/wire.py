@@ -19,7 +19,16 @@ import numpy as np
 import tensord
 
 from . import verdicts
-from .processes import NATIVE, PEER_ENVIRONMENT, TENSORD, Process, Server, Worker, installed, start_tensord
+from .processes import (
+    NATIVE,
+    PEER_ENVIRONMENT,
+    TENSORD,
+    Process,
+    Server,
+    Worker,
+    installed,
+    start_tensord,
+)
 from .report import ABSENT, Section, figure, peak_memory, table
 from .settings import Settings, progress
 from .wire_peers import ELEMENTS

@@ -19,7 +19,10 @@ def tensorctl(*words):
 
 
 def _from_cli(file, address):
-    flags = [*(["--credentials", file] if file else []), *(["--address", address] if address else [])]
+    flags = [
+        *(["--credentials", file] if file else []),
+        *(["--address", address] if address else []),
+    ]
     done = tensorctl("info", *flags)
     assert (done.returncode == 0) == (done.stderr == "")
     return done.stderr.strip()

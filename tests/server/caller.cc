@@ -166,6 +166,8 @@ v1::Resident ServerTest::Describe(std::string_view handle) {
   return Call<v1::Resident>("TensorService/Describe", HandleField(handle)).value();
 }
 
+Store& ServerTest::store() { return *runtime().tenants.anyone().store; }
+
 int64_t ServerTest::ResidentCount() { return store().CountTensors(); }
 
 std::string HandleField(std::string_view handle) {

@@ -24,6 +24,8 @@ class Channel;
 
 namespace tensord {
 
+class Store;
+
 // One RPC of any kind. Destroying it early cancels it.
 class Rpc {
  public:
@@ -55,7 +57,7 @@ class ServerTest : public testing::Test {
   // A connection of its own, which takes responses of any size.
   std::shared_ptr<grpc::Channel> Connect() const;
   Runtime& runtime() { return server_->runtime(); }
-  Store& store() { return *runtime().tenants.anyone().store; }
+  Store& store();
 
   static std::unique_ptr<google::protobuf::Message> Request(std::string_view method,
                                                             std::string_view text);

@@ -16,7 +16,9 @@ class TenantsTest : public testing::Test {
                         {"small", {.tokens = {{"third"}}, .memory = 4096}}});
   }
 
-  Grant GrantOf(const std::string& token) { return tenants_.Authenticate("Bearer " + token).value(); }
+  Grant GrantOf(const std::string& token) {
+    return tenants_.Authenticate("Bearer " + token).value();
+  }
   Caller CallerOf(const std::string& token) { return GrantOf(token).caller.value_or(Caller()); }
 
   MemoryPool pool_{{}};

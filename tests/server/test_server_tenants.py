@@ -39,7 +39,9 @@ def rpc(shared):
         described = pool.FindServiceByName(f"tensord.v1.{service}").methods_by_name[short]
         request = getattr(pb, described.input_type.name)(**fields).SerializeToString()
         metadata = [("authorization", f"Bearer {TOKENS[name]}")]
-        responses = channel.stream_stream(f"/tensord.v1.{method}")(iter([request]), metadata=metadata)
+        responses = channel.stream_stream(f"/tensord.v1.{method}")(
+            iter([request]), metadata=metadata
+        )
         with contextlib.suppress(grpc.RpcError):
             list(responses)
         return responses.code()
