@@ -4,7 +4,9 @@
 // Kernels that find the least and the greatest of the indices that they read.
 
 #include <cstdint>
+#include <span>
 
+#include "kernels/core/device_memory.h"
 #include "kernels/cuda/batch.h"
 
 namespace tensord::cuda {
@@ -88,6 +90,20 @@ absl::Status ForEachBatch(const Context& context, int64_t count, int64_t* range,
     ABSL_RETURN_IF_ERROR(ResetRange(context, range));
   }
   return ForEachBlock(context, blocks, RangedBatches<Visitor>{visitor, count, range});
+}
+
+// The same, but waits for the stream and gives what was included. That is worth it only where the
+// answer can spare a sort. `resident` is any tensor on the device.
+template <typename Visitor>
+absl::StatusOr<Extremes> AwaitExtremes(const Context& context, const Dense& resident, int64_t count,
+                                       const Visitor& visitor) {
+  Scratch scratch(context);
+  ABSL_ASSIGN_OR_RETURN(int64_t* range, scratch.New<int64_t>(2));
+  ABSL_RETURN_IF_ERROR(ForEachBatch(context, count, range, visitor));
+  Extremes all = {};
+  ABSL_RETURN_IF_ERROR(resident.buffer()->device()->Read(
+      reinterpret_cast<std::byte*>(range), std::as_writable_bytes(std::span(&all, 1))));
+  return all;
 }
 
 // Null for a `range` that is left out.

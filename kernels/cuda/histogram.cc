@@ -4,6 +4,7 @@
 
 #include "kernels/cuda/algorithms.h"
 #include "kernels/cuda/extremes.h"
+#include "kernels/cuda/hot_cells.h"
 #include "kernels/cuda/steps.h"
 
 namespace tensord::cuda {
@@ -53,20 +54,13 @@ class EqualBins {
 };
 
 // Adds to counts[bin][group] for each element, where groups are consecutive elements.
-//
-// With more bins than slots, the slots cache the bins that a sample has shown, and other bins are
-// counted in device memory. So a bin that holds much of the data is never fought over there.
 template <typename Binner>
 struct Tally {
   static constexpr int kItems = 8;
-  static constexpr int kSlotBits = 12;
-  static constexpr int kSlots = 1 << kSlotBits;
   using Items = Batch<kItems>;
 
   struct Shared {
-    uint32_t counts[kSlots];
-    // The higher bits of each slot's bin.
-    uint32_t tags[kSlots];
+    HotCells<uint32_t, 12> hot;
     BlockExtremes extremes;
   };
 
@@ -75,12 +69,7 @@ struct Tally {
     const int64_t piece = block.index - group * blocks_per_group.value();
     const int64_t begin = group * group_size + piece * Items::kTileSize;
     const int64_t end = Min((group + 1) * group_size, size);
-    const auto slots = static_cast<int>(Min(bins, kSlots));
-    block.Each([&](int thread) {
-      for (int i = thread; i < slots; i += kThreads) shared.counts[i] = shared.tags[i] = 0;
-    });
-    if (bins > kSlots)
-      block.Each([&](int thread) { Sample({begin + thread, kThreads, end}, shared); });
+    shared.hot.Start(block, bins, [&](int thread) { Sample({begin + thread, kThreads, end}, shared); });
     block.Each([&](int thread) {
       Extremes seen = Extremes::None();
       const int64_t step = blocks_per_group.value() * Items::kTileSize;
@@ -89,12 +78,7 @@ struct Tally {
       }
       shared.extremes.seen[thread] = seen;
     });
-    block.Each([&](int thread) {
-      for (int i = thread; i < slots; i += kThreads) {
-        const int64_t bin = (int64_t{shared.tags[i]} << kSlotBits) + i;
-        if (shared.counts[i] != 0) AtomicAdd(counts + bin * groups + group, shared.counts[i]);
-      }
-    });
+    shared.hot.Finish(block, bins, [&](int64_t bin, int64_t count) { AtomicAdd(counts + bin * groups + group, count); });
     if (range != nullptr) shared.extremes.Report(block, range, /*alone=*/false);
   }
 
@@ -102,7 +86,7 @@ struct Tally {
     typename Binner::Value values[1];
     x.Load({batch.positions[0]}, values);
     const int64_t bin = bin_of(values[0]);
-    if (IsBelow(bin, bins)) AtomicStore(&shared.tags[bin & (kSlots - 1)], bin >> kSlotBits);
+    if (IsBelow(bin, bins)) shared.hot.Nominate(bin);
   }
 
   TENSORD_DEVICE void Count(const Items& batch, int64_t* totals, Shared& shared,
@@ -114,12 +98,7 @@ struct Tally {
       const int64_t bin = bin_of(values[i]);
       if (Binner::kHasRange) seen.Include(bin);
       if (i >= batch.size || !IsBelow(bin, bins)) continue;
-      const auto slot = static_cast<int>(bin & (kSlots - 1));
-      if (bins <= kSlots || shared.tags[slot] == bin >> kSlotBits) {
-        AtomicAdd(&shared.counts[slot], 1);
-      } else {
-        AtomicAdd(totals + bin * groups, 1);
-      }
+      if (!shared.hot.TryAdd(bin, bins, 1U)) AtomicAdd(totals + bin * groups, 1);
     }
   }
 

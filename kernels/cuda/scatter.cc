@@ -1,13 +1,12 @@
 // A scatter first orders its writes by cell. Then one thread writes each cell: no atomics touch the
-// elements, and sums are always added in the same order.
+// elements, and sums are always added in the same order. exact_sums.cc spares most sums the sort.
 
-#include <array>
 #include <memory>
 
-#include "kernels/core/device_memory.h"
-#include "kernels/cuda/extremes.h"
+#include "kernels/cuda/exact_sums.h"
 #include "kernels/cuda/moves.h"
 #include "kernels/cuda/row_sums.h"
+#include "kernels/cuda/scatter_cells.h"
 #include "kernels/cuda/steps.h"
 #include "kernels/cuda/writes.h"
 
@@ -62,47 +61,54 @@ struct CompareWithRowStart {
   DType dtype;
 };
 
-// The one place where a primitive waits for the stream. The answer sets the size of the sort, which
-// takes far longer than the wait.
+// What an earlier call found out about a view of a resident index.
+struct RowsMemo final : Buffer::Memo {
+  RowsMemo(const Dense& index, bool constant)
+      : start(index.bytes()),
+        dtype(index.dtype()),
+        shape(index.shape()),
+        strides(index.strides()),
+        constant(constant) {}
+
+  bool IsAbout(const Dense& index) const {
+    return start == index.bytes() && dtype == index.dtype() && shape == index.shape() &&
+           strides == index.strides();
+  }
+
+  const std::byte* start;
+  DType dtype;
+  Shape shape;
+  Shape strides;
+  bool constant;
+};
+
 absl::StatusOr<bool> HasConstantRows(const Context& context, const Dense& index) {
+  const auto known = std::dynamic_pointer_cast<const RowsMemo>(index.buffer()->memo());
+  if (known != nullptr && known->IsAbout(index)) return known->constant;
   Shape starts = index.strides();
   starts.back() = 0;
-  Scratch scratch(context);
-  ABSL_ASSIGN_OR_RETURN(int64_t* range, scratch.New<int64_t>(2));
   const CompareWithRowStart compare = {
       {index.shape(), {index.strides(), starts}}, index.bytes(), index.dtype()};
-  ABSL_RETURN_IF_ERROR(ForEachBatch(context, index.size(), range, compare));
-  std::array<int64_t, 2> differs = {};
-  ABSL_RETURN_IF_ERROR(index.buffer()->device()->Read(reinterpret_cast<std::byte*>(range),
-                                                      std::as_writable_bytes(std::span(differs))));
-  return differs[1] == 0;
+  ABSL_ASSIGN_OR_RETURN(const Extremes differs,
+                        AwaitExtremes(context, index, index.size(), compare));
+  index.buffer()->set_memo(std::make_shared<RowsMemo>(index, differs.greatest == 0));
+  return differs.greatest == 0;
 }
 
 struct LogScatter {
   static constexpr int kItems = 4;
 
   TENSORD_DEVICE void operator()(const Batch<kItems>& batch, Extremes& seen) const {
-    int64_t offsets[3][kItems];
-    index_origin_and_src.Find(batch.positions, offsets);
     int64_t cells[kItems];
+    int64_t offsets[kItems];
+    finder.Find(batch.positions, cells, offsets, seen);
+    if (carried == nullptr) return log.Record(batch, cells, batch.positions);
     int64_t payloads[kItems];
-    LoadBatch(index_dtype, index, offsets[0], cells);
-    if (carried != nullptr) LoadBatch(carried_dtype, carried, offsets[2], payloads);
-    TENSORD_UNROLL
-    for (int i = 0; i < kItems; ++i) {
-      seen.Include(cells[i]);
-      // The result of a bad index is thrown away, so any cell will do.
-      cells[i] = offsets[1][i] + (IsBelow(cells[i], limit) ? cells[i] * stride : 0);
-      if (carried == nullptr) payloads[i] = batch.positions[i];
-    }
+    LoadBatch(carried_dtype, carried, offsets, payloads);
     log.Record(batch, cells, payloads);
   }
 
-  Indexer<3> index_origin_and_src;
-  const std::byte* index;
-  DType index_dtype;
-  int64_t limit;
-  int64_t stride;
+  ScatterCells finder;
   // Elements whose bits are sorted along in place of their positions, or null.
   const std::byte* carried;
   DType carried_dtype;
@@ -116,14 +122,8 @@ DType UnsignedOfSize(int64_t size) {
 
 absl::Status LogWrites(const Context& context, const primitive::Scatter& p, const RowScatter& s,
                        const WriteLog& log, bool carry) {
-  Shape origins = RowMajorStrides(std::span(s.out.shape()).first(s.index.rank()));
-  const int64_t stride = std::exchange(origins[p.axis], 0);
   const LogScatter visitor = {
-      .index_origin_and_src = {s.index.shape(), {s.index.strides(), origins, s.src.strides()}},
-      .index = s.index.bytes(),
-      .index_dtype = s.index.dtype(),
-      .limit = s.out.dim(p.axis),
-      .stride = stride,
+      .finder = ScatterCells(s.index, p.axis, s.src, s.out),
       .carried = carry ? s.src.bytes() : nullptr,
       .carried_dtype = UnsignedOfSize(SizeOf(s.src.dtype())),
       .log = log};
@@ -191,7 +191,7 @@ int64_t ScratchBytes(const primitive::Scatter& p) {
   };
   const Rows rows = RowsOf(p);
   return Max(rows == Rows::kVarying ? 0 : bytes(ByRows(p)),
-             rows == Rows::kConstant ? 0 : bytes(ByElements(p)));
+             rows == Rows::kConstant ? 0 : Max(bytes(ByElements(p)), ExactSumScratchBytes(p)));
 }
 
 absl::Status Run(const Context& context, const primitive::Scatter& p) {
@@ -203,7 +203,9 @@ absl::Status Run(const Context& context, const primitive::Scatter& p) {
   if (rows == Rows::kWorthChecking) {
     ABSL_ASSIGN_OR_RETURN(constant, HasConstantRows(context, p.index));
   }
-  return ScatterRows(context, p, constant ? ByRows(p) : ByElements(p));
+  if (constant) return ScatterRows(context, p, ByRows(p));
+  ABSL_ASSIGN_OR_RETURN(const bool added, TryAddExactly(context, p));
+  return added ? absl::OkStatus() : ScatterRows(context, p, ByElements(p));
 }
 
 }  // namespace tensord::cuda

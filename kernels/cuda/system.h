@@ -9,6 +9,7 @@
 #include <cstring>
 #include <memory>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -57,7 +58,7 @@ inline int64_t ResidentBlocks(const Context& context, int64_t tiles) {
 // clang-format off
 TENSORD_DEVICE int PopCount(uint32_t bits) { return __popc(bits); }
 TENSORD_DEVICE int LowestBit(uint32_t bits) { return __ffs(static_cast<int>(bits)) - 1; }
-TENSORD_DEVICE void AtomicAdd(uint32_t* p, uint32_t x) { atomicAdd(p, x); }
+TENSORD_DEVICE uint32_t AtomicAdd(uint32_t* p, uint32_t x) { return atomicAdd(p, x); }
 TENSORD_DEVICE void AtomicAdd(int64_t* p, int64_t x) { atomicAdd(reinterpret_cast<unsigned long long*>(p), static_cast<unsigned long long>(x)); }
 TENSORD_DEVICE void AtomicMin(int64_t* p, int64_t x) { atomicMin(reinterpret_cast<long long*>(p), static_cast<long long>(x)); }
 TENSORD_DEVICE void AtomicMax(int64_t* p, int64_t x) { atomicMax(reinterpret_cast<long long*>(p), static_cast<long long>(x)); }
@@ -144,7 +145,7 @@ absl::Status StartElements(const Context& context, int64_t count, const Functor&
 
 inline int PopCount(uint32_t bits) { return __builtin_popcount(bits); }
 inline int LowestBit(uint32_t bits) { return __builtin_ctz(bits); }
-inline void AtomicAdd(uint32_t* p, uint32_t x) { *p += x; }
+inline uint32_t AtomicAdd(uint32_t* p, uint32_t x) { return std::exchange(*p, *p + x); }
 inline void AtomicAdd(int64_t* p, int64_t x) { *p = formulas::Add()(*p, x); }
 inline void AtomicMin(int64_t* p, int64_t x) { *p = Min(*p, x); }
 inline void AtomicMax(int64_t* p, int64_t x) { *p = Max(*p, x); }

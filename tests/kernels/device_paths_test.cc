@@ -156,6 +156,41 @@ TEST_F(DevicePaths, ScattersWithSkewIntoSmallAndLargeTables) {
   }
 }
 
+TEST_F(DevicePaths, AddsTermsOfAnyRangeOfSizes) {
+  constexpr int64_t kTerms = 9001;
+  for (DType dtype : {kFloat32, kFloat64}) {
+    // Each cell's terms are alike, so its sum is exact, but the last spread fits no fixed point.
+    for (int spread : {0, 20, 50, 80, 120}) {
+      for (int64_t cells : {7, 2000}) {
+        SCOPED_TRACE(testing::Message() << DTypeName(dtype) << ", " << spread << ", " << cells);
+        const Dense index = Indices({kTerms}, cells, /*skewed=*/true);
+        const Dense src = Blank(dtype, {kTerms});
+        for (int64_t i = 0; i < kTerms; ++i) {
+          const auto exponent = static_cast<int>(index.data<int64_t>()[i] % 7 - 4) * spread / 4;
+          StoreScalar(std::ldexp(Below(2001) - 1000, exponent), dtype, src.bytes() + i * SizeOf(dtype));
+        }
+        const Dense zeros = Generate(dtype, {cells}, [](int64_t) { return 0; });
+        ExpectAgrees("ScatterAdd", {zeros, kFirstAxis, index, src});
+      }
+    }
+  }
+}
+
+TEST_F(DevicePaths, AddsInfinitiesAndSignedZeros) {
+  const auto floats = [](const std::vector<float>& values) {
+    const Dense x = Blank(kFloat32, {std::ssize(values)});
+    std::ranges::copy(values, x.data<float>());
+    return x;
+  };
+  const Dense index = Listed({0, 0, 1, 1, 2, 2, 2, 2});
+  for (float start : {0.0F, -0.0F}) {
+    for (float odd : {1.0F, HUGE_VALF, 0x1p-149F}) {
+      ExpectAgrees("ScatterAdd", {floats({start, start, start, start}), kFirstAxis, index,
+                                  floats({3, -3, -0.0F, -0.0F, odd, odd, 0, 0})});
+    }
+  }
+}
+
 TEST_F(DevicePaths, FindsOutWhetherAnIndexIsConstantAlongRows) {
   for (int64_t width : {5, 64}) {
     const int64_t rows = (1 << 18) / width + 1;
