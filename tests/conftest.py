@@ -28,14 +28,14 @@ for _name in ("TENSORD_CREDENTIALS", "TENSORD_TOKEN"):
 class Server:
     """A running server. It listens on a free loopback port unless `flags` has --listen."""
 
-    def __init__(self, *flags):
+    def __init__(self, *flags, log=None):
         if not BINARY.exists():
             pytest.fail(f"{BINARY} is missing; run ./dev build tensord", pytrace=False)
         flags = [str(flag) for flag in flags]
         listeners = sum(flag.startswith("--listen") for flag in flags)
         if not listeners:
             flags += ["--listen", "127.0.0.1:0"]
-        self.process = subprocess.Popen([*COMMAND, *flags], stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen([*COMMAND, *flags], stdout=subprocess.PIPE, stderr=log, text=True)
         self.pid = self.process.pid
         addresses = queue.SimpleQueue()
         threading.Thread(target=self._read_output, args=[addresses], daemon=True).start()
@@ -72,8 +72,8 @@ class Server:
 def _server_starter():
     with contextlib.ExitStack() as servers:
 
-        def start(*flags):
-            server = Server(*flags)
+        def start(*flags, log=None):
+            server = Server(*flags, log=log)
             servers.callback(server.stop)
             return server
 

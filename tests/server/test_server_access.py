@@ -7,6 +7,7 @@ import socket
 import ssl
 import stat
 import subprocess
+import time
 from pathlib import Path
 
 import grpc
@@ -226,16 +227,17 @@ def test_a_bad_token_file_is_explained_without_its_secrets(token_file, text, wor
     assert words in refused.stderr and TOKEN not in refused.stderr
 
 
-def test_sighup_changes_the_tokens_and_keeps_the_tensors(start_server, token_file, capfd):
-    server = start_server("--token-file", token_file(f"search {TOKEN}"))
+def test_sighup_changes_the_tokens_and_keeps_the_tensors(start_server, token_file, tmp_path):
+    log = tmp_path / "log"
+    with log.open("w") as file:
+        server = start_server("--token-file", token_file(f"search {TOKEN}"), log=file)
 
     def reread(text, line):
         token_file(text)
         server.process.send_signal(signal.SIGHUP)
-        log = ""
-        while line not in log:
+        while line not in log.read_text():
             assert server.process.poll() is None
-            log += capfd.readouterr().err
+            time.sleep(0.01)
 
     with tensord.connect(server.address, token=TOKEN) as old:
         kept = old.put([1, 2])
