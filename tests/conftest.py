@@ -35,7 +35,9 @@ class Server:
         listeners = sum(flag.startswith("--listen") for flag in flags)
         if not listeners:
             flags += ["--listen", "127.0.0.1:0"]
-        self.process = subprocess.Popen([*COMMAND, *flags], stdout=subprocess.PIPE, stderr=log, text=True)
+        self.process = subprocess.Popen(
+            [*COMMAND, *flags], stdout=subprocess.PIPE, stderr=log, text=True
+        )
         self.pid = self.process.pid
         addresses = queue.SimpleQueue()
         threading.Thread(target=self._read_output, args=[addresses], daemon=True).start()

@@ -73,7 +73,8 @@ absl::StatusOr<std::optional<FixedPoint>> ChooseFixedPoint(const Context& contex
                         AwaitExtremes(context, p.out, p.index.size(), include));
   if (exponents.least > exponents.greatest) return FixedPoint();
   if (exponents.least < -kMostExponent || exponents.greatest > kMostExponent) return std::nullopt;
-  const int limb_bits = 63 - static_cast<int>(std::bit_width(static_cast<uint64_t>(p.index.size())));
+  const int limb_bits =
+      63 - static_cast<int>(std::bit_width(static_cast<uint64_t>(p.index.size())));
   const int64_t bits = exponents.greatest - exponents.least + std::numeric_limits<T>::digits;
   const int64_t limbs = CeilDiv(bits, limb_bits);
   if (limbs > kMostLimbs || limbs * p.out.size() > MostTotals(p)) return std::nullopt;
@@ -170,7 +171,8 @@ struct AddTotals {
       if (total == 0) return;
       StoreFrom(LoadAs<double>(dtype, out, offset) + total / format.scale, dtype, out, offset);
     } else {
-      StoreFrom(formulas::Add()(LoadAs<int64_t>(dtype, out, offset), totals[cell]), dtype, out, offset);
+      StoreFrom(formulas::Add()(LoadAs<int64_t>(dtype, out, offset), totals[cell]), dtype, out,
+                offset);
     }
   }
 
@@ -219,7 +221,8 @@ absl::StatusOr<bool> AddAs(const Context& context, const primitive::Scatter& p) 
 }  // namespace
 
 int64_t ExactSumScratchBytes(const primitive::Scatter& p) {
-  return MayAddExactly(p) ? Scratch::Bytes<int64_t>(Min(kMostLimbs * p.out.size(), MostTotals(p))) : 0;
+  return MayAddExactly(p) ? Scratch::Bytes<int64_t>(Min(kMostLimbs * p.out.size(), MostTotals(p)))
+                          : 0;
 }
 
 absl::StatusOr<bool> TryAddExactly(const Context& context, const primitive::Scatter& p) {

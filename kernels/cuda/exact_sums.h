@@ -7,8 +7,8 @@
 
 namespace tensord::cuda {
 
-// Runs a scatter that adds, and is not empty, without sorting its terms. Gives false, having written
-// nothing, where that would not pay or not be exact.
+// Runs a scatter that adds, and is not empty, without sorting its terms. Gives false, having
+// written nothing, where that would not pay or not be exact.
 absl::StatusOr<bool> TryAddExactly(const Context& context, const primitive::Scatter& p);
 int64_t ExactSumScratchBytes(const primitive::Scatter& p);
 

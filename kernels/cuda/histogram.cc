@@ -69,7 +69,8 @@ struct Tally {
     const int64_t piece = block.index - group * blocks_per_group.value();
     const int64_t begin = group * group_size + piece * Items::kTileSize;
     const int64_t end = Min((group + 1) * group_size, size);
-    shared.hot.Start(block, bins, [&](int thread) { Sample({begin + thread, kThreads, end}, shared); });
+    shared.hot.Start(block, bins,
+                     [&](int thread) { Sample({begin + thread, kThreads, end}, shared); });
     block.Each([&](int thread) {
       Extremes seen = Extremes::None();
       const int64_t step = blocks_per_group.value() * Items::kTileSize;
@@ -78,7 +79,9 @@ struct Tally {
       }
       shared.extremes.seen[thread] = seen;
     });
-    shared.hot.Finish(block, bins, [&](int64_t bin, int64_t count) { AtomicAdd(counts + bin * groups + group, count); });
+    shared.hot.Finish(block, bins, [&](int64_t bin, int64_t count) {
+      AtomicAdd(counts + bin * groups + group, count);
+    });
     if (range != nullptr) shared.extremes.Report(block, range, /*alone=*/false);
   }
 

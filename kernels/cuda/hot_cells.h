@@ -43,7 +43,9 @@ struct HotCells {
     if (cells > kSlots) block.Each(sample);
   }
 
-  TENSORD_DEVICE void Nominate(int64_t cell) { AtomicStore(&tags[SlotOf(cell)], cell >> kSlotBits); }
+  TENSORD_DEVICE void Nominate(int64_t cell) {
+    AtomicStore(&tags[SlotOf(cell)], cell >> kSlotBits);
+  }
 
   template <typename Amount>
   TENSORD_DEVICE bool TryAdd(int64_t cell, int64_t cells, Amount amount) {

@@ -122,11 +122,10 @@ DType UnsignedOfSize(int64_t size) {
 
 absl::Status LogWrites(const Context& context, const primitive::Scatter& p, const RowScatter& s,
                        const WriteLog& log, bool carry) {
-  const LogScatter visitor = {
-      .finder = ScatterCells(s.index, p.axis, s.src, s.out),
-      .carried = carry ? s.src.bytes() : nullptr,
-      .carried_dtype = UnsignedOfSize(SizeOf(s.src.dtype())),
-      .log = log};
+  const LogScatter visitor = {.finder = ScatterCells(s.index, p.axis, s.src, s.out),
+                              .carried = carry ? s.src.bytes() : nullptr,
+                              .carried_dtype = UnsignedOfSize(SizeOf(s.src.dtype())),
+                              .log = log};
   return ForEachBatch(context, s.index.size(), RangeOrNull(p.range), visitor);
 }
 
