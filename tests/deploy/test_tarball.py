@@ -56,6 +56,9 @@ def glibc_alone(root, top):
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(library, copy)
     (root / "proc").mkdir()
+    # Abseil takes a seed from here, and a user namespace cannot make a device.
+    (root / "dev").mkdir()
+    (root / "dev/urandom").write_bytes(os.urandom(1 << 16))
 
 
 def bare_debian(root, top):

@@ -167,8 +167,8 @@ TEST_F(DevicePaths, AddsTermsOfAnyRangeOfSizes) {
         const Dense src = Blank(dtype, {kTerms});
         for (int64_t i = 0; i < kTerms; ++i) {
           const auto exponent = static_cast<int>(index.data<int64_t>()[i] % 7 - 4) * spread / 4;
-          StoreScalar(std::ldexp(Below(2001) - 1000, exponent), dtype,
-                      src.bytes() + i * SizeOf(dtype));
+          ASSERT_TRUE(StoreScalar(std::ldexp(Below(2001) - 1000, exponent), dtype,
+                                  src.bytes() + i * SizeOf(dtype)));
         }
         const Dense zeros = Generate(dtype, {cells}, [](int64_t) { return 0; });
         ExpectAgrees("ScatterAdd", {zeros, kFirstAxis, index, src});

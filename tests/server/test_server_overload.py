@@ -51,11 +51,24 @@ def flipped(response):
     return pb.OpResult.FromString(response).outputs[0].dense.data
 
 
+def despite_shedding(channel, method, request):
+    """A server that is short of memory may shed a call before it knows that the call is small."""
+    call = channel.unary_unary(method)
+    for _ in range(4):
+        try:
+            return call(request, timeout=PATIENCE)
+        except grpc.RpcError as error:
+            if "no room for more messages" not in error.details():
+                raise
+        time.sleep(0.2)
+    return call(request, timeout=PATIENCE)
+
+
 def check_service(server):
     """A newcomer's health check and small call."""
     with connect(server) as channel:
-        assert channel.unary_unary(HEALTH)(b"", timeout=PATIENCE) == SERVING
-        assert flipped(channel.unary_unary(FLIP)(flip_request(b"ab"), timeout=PATIENCE)) == b"ba"
+        assert despite_shedding(channel, HEALTH, b"") == SERVING
+        assert flipped(despite_shedding(channel, FLIP, flip_request(b"ab"))) == b"ba"
 
 
 def check_at_rest(server):
@@ -164,7 +177,7 @@ def flood(server, count, path, parts, encoding="identity", stall=False):
         if stall:
             data = bytes(8 * MIB) + b"a"
             with connect(server) as channel:
-                response = channel.unary_unary(FLIP)(flip_request(data), timeout=PATIENCE)
+                response = despite_shedding(channel, FLIP, flip_request(data))
             assert flipped(response) == data[::-1]
     check_at_rest(server)
     return Counter(call.result() for call in calls)
