@@ -147,7 +147,10 @@ void ReadEnvironment(CLI::App& app) {
     const std::string name =
         "TENSORD_" + absl::AsciiStrToUpper(absl::StrReplaceAll(flag, {{"-", "_"}}));
     const std::string_view value = Variable(name);
-    if (option->count() > 0 || value.empty() || flag == "help" || flag == "version") continue;
+    // Elsewhere an empty variable counts as unset, but here that would let callers in.
+    const bool guards = flag == "token-file" || flag == "tls-client-ca";
+    const bool set = guards ? std::getenv(name.c_str()) != nullptr : !value.empty();
+    if (option->count() > 0 || !set || flag == "help" || flag == "version") continue;
     try {
       const int commas = option->get_items_expected_max() > 1 ? -1 : 0;
       for (const std::string_view item : absl::StrSplit(value, absl::MaxSplits(',', commas))) {

@@ -1,6 +1,7 @@
 #include <pthread.h>
 
 #include <csignal>
+#include <fstream>
 #include <initializer_list>
 #include <iostream>
 
@@ -11,6 +12,7 @@
 #include "server/heap.h"
 #include "server/resources.h"
 #include "server/server.h"
+#include "server/systemd.h"
 
 namespace tensord {
 namespace {
@@ -28,8 +30,9 @@ sigset_t MaskSignals(int how, std::initializer_list<int> numbers) {
 
 absl::Status Serve(Flags& flags) {
   flags.server.find_gpus = [&] { return FindGpus(flags.plugin, flags.gpus); };
-  // Without a token file, SIGHUP still means that the terminal has closed.
-  const int reread = flags.server.access.token_file.empty() ? SIGTERM : SIGHUP;
+  // With no token file to reread, SIGHUP means that the terminal has closed, if there is one.
+  const bool hangs_up = flags.server.access.token_file.empty() && std::ifstream("/dev/tty");
+  const int reread = hangs_up ? SIGTERM : SIGHUP;
   const sigset_t signals = MaskSignals(SIG_BLOCK, {SIGTERM, SIGINT, reread});
   // Whoever reads the lines below may stop reading.
   std::signal(SIGPIPE, SIG_IGN);
@@ -40,6 +43,7 @@ absl::Status Serve(Flags& flags) {
     std::cout << "tensord listening on " << address << "\n";
   }
   std::cout.flush();
+  TellSystemdReady();
   int received = 0;
   while (sigwait(&signals, &received) == 0 && received == SIGHUP) {
     const absl::Status status = server->RereadTokens();

@@ -78,6 +78,9 @@ Server::~Server() {
 }
 
 absl::Status Server::RereadTokens() {
+  if (runtime_->options.access.token_file.empty()) {
+    return absl::FailedPreconditionError("there is no --token-file to reread");
+  }
   ABSL_ASSIGN_OR_RETURN(const TokenTable tokens,
                         ReadTokenFile(runtime_->options.access.token_file));
   runtime_->tenants.SetTokens(tokens);

@@ -69,8 +69,8 @@ absl::StatusOr<std::string> ChooseToken(const TokenTable& table, std::string_vie
   return tokens.front().secret;
 }
 
-absl::StatusOr<std::string> ReadCertificates(const std::string& path) {
-  ABSL_ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(path));
+absl::StatusOr<std::string> ReadCertificates(const std::string& path, std::string_view flag) {
+  ABSL_ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(path, flag));
   absl::StatusOr<std::string> certificates = CertificatesIn(text);
   ABSL_RETURN_IF_ERROR(WithContext(path, certificates.status()));
   return certificates;
@@ -78,11 +78,11 @@ absl::StatusOr<std::string> ReadCertificates(const std::string& path) {
 
 absl::Status AddClientTls(const CredentialsOptions& options, Json& tls) {
   if (!options.ca.empty()) {
-    ABSL_ASSIGN_OR_RETURN(tls["ca"], ReadCertificates(options.ca));
+    ABSL_ASSIGN_OR_RETURN(tls["ca"], ReadCertificates(options.ca, "--ca"));
   }
   if (options.cert.empty()) return absl::OkStatus();
-  ABSL_ASSIGN_OR_RETURN(const std::string chain, ReadCertificates(options.cert));
-  ABSL_ASSIGN_OR_RETURN(const std::string key, ReadSmallFile(options.key));
+  ABSL_ASSIGN_OR_RETURN(const std::string chain, ReadCertificates(options.cert, "--cert"));
+  ABSL_ASSIGN_OR_RETURN(const std::string key, ReadSmallFile(options.key, "--key"));
   tls["cert"] = chain;
   tls["key"] = key;
   return WithContext("--cert and --key", CheckKeyPair(chain, key));

@@ -39,9 +39,10 @@ absl::Status MakePrivateFolders(const std::filesystem::path& folder) {
 
 }  // namespace
 
-absl::StatusOr<std::string> ReadSmallFile(const std::string& path) {
+absl::StatusOr<std::string> ReadSmallFile(const std::string& path, std::string_view flag) {
+  const std::string shown = flag.empty() ? path : absl::StrCat("the file that ", flag, " names");
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return Failure("read", path);
+  if (file < 0) return Failure("read", shown);
   const absl::Cleanup closer = [file] { close(file); };
   std::string text;
   std::array<char, 4096> block{};

@@ -12,8 +12,9 @@
 
 namespace tensord {
 
-// Without a byte order mark. NOT_FOUND if there is no such file.
-absl::StatusOr<std::string> ReadSmallFile(const std::string& path);
+// Without a byte order mark. NOT_FOUND if there is no such file. A path from a `flag` is not shown
+// until it proves to be one, since people also put the secret itself there.
+absl::StatusOr<std::string> ReadSmallFile(const std::string& path, std::string_view flag = "");
 
 // Only this user can read the file, even if it was there before.
 absl::Status WritePrivateFile(const std::string& path, std::string_view text);

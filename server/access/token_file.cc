@@ -90,7 +90,7 @@ absl::Status ParseLine(std::span<const std::string_view> words, TokenTable& tabl
 }  // namespace
 
 absl::StatusOr<TokenTable> ReadTokenFile(const std::string& path) {
-  ABSL_ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(path));
+  ABSL_ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(path, "--token-file"));
   TokenTable table;
   absl::flat_hash_set<std::string_view> tokens;
   int number = 0;
@@ -104,7 +104,6 @@ absl::StatusOr<TokenTable> ReadTokenFile(const std::string& path) {
     ABSL_RETURN_IF_ERROR(WithContext(place, ParseLine(words, table)));
     if (!tokens.insert(words[1]).second) return Invalid(place, ": an earlier line has this token");
   }
-  if (table.empty()) return Invalid(path, " has no tokens; give it lines of TENANT TOKEN");
   return table;
 }
 

@@ -99,6 +99,7 @@ Task<> AdoptOwnRequest(Call& call, const OpBinding& binding, google::protobuf::A
     claim->AddRead({reference.field, reference.handle});
   }
   CO_RETURN_IF_ERROR(co_await call.Acquire(*claim));
+  for (size_t i = 0; i < arguments.references.size(); ++i) call.KeepCounted(claim->PeekRead(i));
   CO_RETURN_IF_ERROR(TakeResidents(*claim, call.runtime().devices, arguments));
   claim.reset();
   co_return co_await trial.Adopt(std::move(arguments.values), std::move(hold));
@@ -235,6 +236,7 @@ Task<absl::StatusOr<std::vector<v1::Resident>>> StoreOperands(Call& call, const 
 }
 
 Task<> MakeOperands(Call& call) {
+  CO_RETURN_IF_ERROR(call.CheckMayWrite());
   v1::MakeOperandsRequest request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
   CO_ASSIGN_OR_RETURN(const OpBinding binding, BindOp(request.op()));

@@ -192,6 +192,7 @@ Task<> Call::Serve(std::string_view name, const Method& method, const Grant& gra
   grant_ = grant;
   share_ = Quota::Share(store().quota());
   traffic_ = method.traffic;
+  open_to_strangers_ = !method.needs_token;
   caller_ = caller;
   ticket_.set_caller(caller);
   account_.set_caller(caller);
@@ -216,7 +217,7 @@ void Call::Cancel() {
 void Call::Conclude() {
   if (cancellation_.cancelled()) store().Discard(stored_);
   until_sent_.clear();
-  counted_ = nullptr;
+  counted_.clear();
   runtime_.admission.Close(account_);
   runtime_.janitor.NoteActivity();
 }

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
@@ -46,6 +47,7 @@ struct Method {
 
   Traffic traffic;
   std::function<Task<>(Call&)> serve;
+  // Without one, its messages must be tiny, so that strangers cost the server little.
   bool needs_token = true;
   // It reports on a server that is stopping, or fetches what the last calls have made.
   bool serves_while_stopping = false;
@@ -114,7 +116,8 @@ class Call {
   absl::Status CheckRoom(const Device& device, int64_t bytes) const;
   // For the memory of the response.
   void KeepUntilSent(Hold hold) { until_sent_.push_back(std::move(hold)); }
-  void KeepCountedUntilSent(const Store::Record& record) { counted_ = record.counted; }
+  // For a tensor that the call holds past its claim: it counts against the quota even if released.
+  void KeepCounted(const Store::Record& record) { counted_.push_back(record.counted); }
 
   void set_priority(Priority priority) { priority_ = priority; }
   // The time spent waiting for workers, memory and resident tensors.
@@ -166,6 +169,7 @@ class Call {
   Runtime& runtime_;
   Cancellation cancellation_;
   Method::Traffic traffic_ = Method::Traffic::kControl;
+  bool open_to_strangers_ = false;
   std::optional<Workload::Member> member_;
   Grant grant_;
   Quota::Share share_;
@@ -183,7 +187,7 @@ class Call {
   Hold inflated_;
   Hold parsed_;
   absl::InlinedVector<Hold, 2> until_sent_;
-  std::shared_ptr<const void> counted_;
+  std::vector<std::shared_ptr<const void>> counted_;
   Store::Receipt stored_;
 };
 

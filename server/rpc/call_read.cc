@@ -59,6 +59,10 @@ Task<absl::StatusOr<bool>> Call::Read(Message& message) {
   has_message_ = Length(received.bytes) > IntakePolicy::kSmallBytes;
   CO_RETURN_IF_ERROR(status);
   if (!received.present) co_return false;
+  if (open_to_strangers_ && Length(received.bytes) > kLargestUnsurveyed) {
+    co_return Error(Reason::kInvalidArgument, "the request is not a valid ", message.GetTypeName(),
+                    ": it is over ", FormatBytes(kLargestUnsurveyed));
+  }
   next_read_gated_ = Length(received.bytes) > kLargestPlainChunk;
   if (received.compressed) {
     CO_RETURN_IF_ERROR(co_await Decompress(received.bytes));
@@ -95,9 +99,10 @@ Task<> Call::MakeRoomForMessage(int64_t bytes, Hold& hold) {
 }
 
 Task<> Call::Decompress(absl::Cord& bytes) {
-  const int64_t most = std::min(Length(bytes) * kGreatestInflation, kMaxRequestBytes);
+  const int64_t limit = open_to_strangers_ ? kLargestUnsurveyed : kMaxRequestBytes;
+  const int64_t most = std::min(Length(bytes) * kGreatestInflation, limit);
   CO_RETURN_IF_ERROR(co_await MakeTimeFor(most * kInflatedByteCost));
-  CO_ASSIGN_OR_RETURN(const int64_t size, InflatedSize(bytes, kMaxRequestBytes));
+  CO_ASSIGN_OR_RETURN(const int64_t size, InflatedSize(bytes, limit));
   CO_RETURN_IF_ERROR(co_await MakeRoomForMessage(size, inflated_));
   CO_ASSIGN_OR_RETURN(bytes, Inflate(bytes));
   co_return absl::OkStatus();

@@ -158,6 +158,7 @@ Task<absl::StatusOr<Hold>> PrepareToEncode(Call& call, std::span<const Tensor> t
 Task<absl::StatusOr<Store::Receipt>> KeepTensors(Call& call, std::vector<Tensor> tensors,
                                                  std::span<const std::string> handles,
                                                  Store::Duration lease, Store::Visitor stored) {
+  CO_RETURN_IF_ERROR(call.CheckMayWrite());
   Runtime& runtime = call.runtime();
   absl::StatusOr<Store::Receipt> receipt;
   const auto insert = [&] {

@@ -171,7 +171,7 @@ Task<> Get(Call& call) {
   const auto bytes = static_cast<int64_t>(response.ByteSizeLong());
   if (bytes > format.max_bytes) co_return format.TooLarge(bytes, kRemedy);
   call.KeepUntilSent(std::move(format.encoding == Encoding::kLists ? lists : moved.hold));
-  call.KeepCountedUntilSent(snapshot.record);
+  call.KeepCounted(snapshot.record);
   call.Respond(response);
   co_return absl::OkStatus();
 }

@@ -70,6 +70,7 @@ class Claim {
   // Of the tensors that it reads and writes.
   int64_t bytes() const { return bytes_; }
 
+  const Store::Record& PeekRead(size_t i) const { return reads_[i].value; }
   // Hands over the value of the i-th read.
   Store::Record TakeRead(size_t i) { return std::move(reads_[i].value); }
 

@@ -227,6 +227,21 @@ def test_a_bad_token_file_is_explained_without_its_secrets(token_file, text, wor
     assert words in refused.stderr and TOKEN not in refused.stderr
 
 
+@pytest.mark.parametrize("flag", ["--token-file", "--tls-key"])
+def test_a_secret_in_place_of_its_path_is_not_logged(tmp_path, data_dir, flag):
+    others = ["--tls-cert", make_identity(tmp_path, "own").cert] * (flag == "--tls-key")
+    refused = run("--listen", "127.0.0.1:0", *others, flag, f"search {TOKEN}")
+    assert f"the file that {flag} names" in refused.stderr and TOKEN not in refused.stderr
+
+
+@pytest.mark.parametrize("compression", [None, grpc.Compression.Gzip])
+def test_health_takes_no_large_request(server, compression):
+    request = b"\x0a\x80\x40" + b"x" * 8192  # The name of a service.
+    with grpc.insecure_channel(server.address) as channel, pytest.raises(grpc.RpcError) as refused:
+        channel.unary_unary(HEALTH)(request, compression=compression)
+    assert "over 1 KiB" in refused.value.details()
+
+
 def test_sighup_changes_the_tokens_and_keeps_the_tensors(start_server, token_file, tmp_path):
     log = tmp_path / "log"
     with log.open("w") as file:
@@ -234,8 +249,9 @@ def test_sighup_changes_the_tokens_and_keeps_the_tensors(start_server, token_fil
 
     def reread(text, line):
         token_file(text)
+        seen = log.read_text().count(line)
         server.process.send_signal(signal.SIGHUP)
-        while line not in log.read_text():
+        while log.read_text().count(line) == seen:
             assert server.process.poll() is None
             time.sleep(0.01)
 
@@ -247,6 +263,8 @@ def test_sighup_changes_the_tokens_and_keeps_the_tensors(start_server, token_fil
         assert outcome(server.address, header=f"Bearer {TOKEN}") == Code.UNAUTHENTICATED
         with tensord.connect(server.address, token=f"new-{TOKEN}") as new:
             assert [tensor.numpy().tolist() for tensor in new.list_tensors()] == [[1, 2]]
+        reread("# nobody", "reread the token file")
+        assert outcome(server.address, header=f"Bearer new-{TOKEN}") == Code.UNAUTHENTICATED
 
 
 def test_credentials_takes_the_token_that_is_asked_for(start_server, connection_file, token_file):

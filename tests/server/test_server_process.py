@@ -124,8 +124,19 @@ def test_every_flag_is_a_variable(start_server, monkeypatch, tmp_path_factory, d
     assert "$TENSORD_THREADS" in refusal()
 
 
-def test_an_empty_path_does_not_turn_the_tokens_off():
+def test_an_empty_path_does_not_turn_the_tokens_off(monkeypatch):
     assert "--token-file" in refusal("--listen", "127.0.0.1:0", "--token-file", "")
+    monkeypatch.setenv("TENSORD_TOKEN_FILE", "")
+    assert "$TENSORD_TOKEN_FILE" in refusal("--listen", "127.0.0.1:0")
+
+
+def test_tells_systemd_when_it_is_ready(start_server, monkeypatch, tmp_path_factory):
+    path = str(tmp_path_factory.mktemp("unix") / "s")
+    monkeypatch.setenv("NOTIFY_SOCKET", path)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(path)
+        start_server()
+        assert systemd.recv(100) == b"READY=1"
 
 
 def test_a_port_in_use_is_one_clear_line(server):

@@ -120,6 +120,7 @@ def test_a_read_only_token_computes_and_changes_nothing(rpc, connect):
     stores = [
         ("TensorService/Put", {"tensor": numbers(1)}),
         ("OpService/Flip", {"x": RESIDENT, "options": {"keep": True}}),
+        ("BenchmarkService/MakeOperands", {"op": "Flip"}),
     ]
     for method, fields in OVERWRITES + RELEASES + stores:
         assert rpc("reader", method, **fields) == Code.PERMISSION_DENIED, method
@@ -162,6 +163,24 @@ def test_tiny_tensors_meet_the_quota_too(start_server, token_file):
         with pytest.raises(tensord.Error, match="quota"):
             kept.extend(client.put(np.zeros(0)) for _ in range(2000))
         assert len(kept) > 1000
+
+
+def test_a_released_tensor_counts_while_a_benchmark_holds_it(shared, connect):
+    search = connect("search")
+    kept = search.put(np.ones(10 * MIB, np.uint8))
+    request = pb.BenchmarkRequest(op="Histc", max_seconds=30, tolerance=0, skip_ceilings=True)
+    request.request.Pack(pb.HistcRequest(x={"resident": {"handle": kept.handle}}))
+    with grpc.insecure_channel(shared.address) as channel:
+        running = channel.unary_unary("/tensord.v1.BenchmarkService/Benchmark").future(
+            request.SerializeToString(), metadata=[("authorization", f"Bearer {TOKENS['search']}")]
+        )
+        wait_for(lambda: running.done() or search.info().devices[0].running_calls > 0)
+        time.sleep(0.2)
+        kept.release()
+        assert not running.done()
+        assert search.info().tenant.resident_bytes >= 10 * MIB
+        running.cancel()
+        wait_for(lambda: search.info().tenant.resident_bytes == 0)
 
 
 def test_an_upload_under_way_counts(shared, connect):
