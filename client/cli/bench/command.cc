@@ -186,6 +186,13 @@ absl::Status Verdict(const Comparison& comparison, const Report& old, const Repo
   return status;
 }
 
+absl::Status FirstFailure(const Report& report) {
+  for (const Case& result : report.cases) {
+    if (!result.error.empty()) return absl::UnknownError(DescribeCase(result) + ": " + result.error);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Run(const Invocation& invocation, Sink& out) {
   const Settings& settings = invocation.bench;
   ABSL_RETURN_IF_ERROR(CheckOutputs(settings));
@@ -200,6 +207,8 @@ absl::Status Run(const Invocation& invocation, Sink& out) {
     if (!status.ok() && !HasFigures(report)) return status;
   } else {
     ABSL_ASSIGN_OR_RETURN(report, ReadReport(settings.report_path));
+    // A case that has stopped working must not pass a comparison.
+    if (old) status = FirstFailure(report);
   }
   if (old) {
     report.comparison = Compare(*old, report, settings.threshold);

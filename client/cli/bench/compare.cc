@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 namespace tensord::cli::bench {
 namespace {
@@ -161,6 +162,7 @@ bool IsBetter(const Change& change, const LoadResult& again) {
 Comparison Compare(const Report& old, const Report& now, double threshold) {
   Comparison comparison;
   Judge judge(threshold, comparison);
+  std::set<const void*> repeated;
   for (int64_t i = 0; i < std::ssize(now.cases); ++i) {
     const Case& result = now.cases[i];
     if (!result.device) continue;
@@ -176,6 +178,12 @@ Comparison Compare(const Report& old, const Report& now, double threshold) {
     const BenchmarkResult::Platform& is = now.hosts[result.host].platform;
     comparison.hardware_differs |= was.hardware != is.hardware || was.threads != is.threads;
     judge.CompareCase(i, *before, result);
+    repeated.insert(&*before->device);
+    for (const LoadResult& load : result.loads) repeated.insert(FindLoad(*before, load.level));
+  }
+  for (const Case& result : old.cases) {
+    if (result.device && !repeated.contains(&*result.device)) ++comparison.left_out;
+    for (const LoadResult& load : result.loads) comparison.left_out += repeated.contains(&load) ? 0 : 1;
   }
   return comparison;
 }

@@ -58,6 +58,7 @@ void ExplainMarks(const Report& report, Lines& lines) {
   std::set<std::string> marks;
   BenchmarkResult::Interference worst;
   bool low_ceilings = false;
+  bool no_ceilings = false;
   const auto note = [&](const Lines& more, const BenchmarkResult::Interference& others) {
     marks.insert(more.begin(), more.end());
     worst.other_calls = std::max(worst.other_calls, others.other_calls);
@@ -66,6 +67,7 @@ void ExplainMarks(const Report& report, Lines& lines) {
   for (const Case& result : report.cases) {
     if (!result.device) continue;
     note(MarksOf(*result.device), result.device->interference);
+    no_ceilings |= !result.device->ceilings;
     low_ceilings |= result.device->ceilings && result.device->ceilings->disturbed;
     for (const LoadResult& load : result.loads) note(MarksOf(load), load.interference);
   }
@@ -80,6 +82,9 @@ void ExplainMarks(const Report& report, Lines& lines) {
   explain("overloaded", "fewer requests were answered than the rate asked for.");
   explain("client-bound",
           "tensorctl was itself busy or late, so the server may do better. Run several at once.");
+  if (no_ceilings) {
+    lines.emplace_back("Some shares are missing: the server needs 256 MiB free to measure its ceilings.");
+  }
   if (low_ceilings) {
     lines.emplace_back(
         "Other work ran while a ceiling was measured, so its shares may be too high.");
@@ -117,6 +122,9 @@ void AddVerdict(const Comparison& comparison, Lines& lines) {
                    CountVerdicts(comparison, "same"), " within the noise");
   if (unclear > 0) absl::StrAppend(&line, ", ", unclear, " unclear");
   if (comparison.unmatched > 0) absl::StrAppend(&line, ", ", comparison.unmatched, " not in it");
+  if (comparison.left_out > 0) {
+    absl::StrAppend(&line, "; ", comparison.left_out, " of its measurements were not repeated");
+  }
   lines.push_back(line + ".");
 }
 

@@ -128,6 +128,8 @@ struct Comparison {
   std::vector<Change> changes;
   // Measurements that the older report lacks.
   int64_t unmatched = 0;
+  // Measurements that only the older report has.
+  int64_t left_out = 0;
   bool hardware_differs = false;
 };
 

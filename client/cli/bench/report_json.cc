@@ -51,7 +51,7 @@ TENSORD_JSON(LoadResult, level, max_outstanding, seconds, answered, errors, unse
 TENSORD_JSON(Variant, size, dtype, density, skew, whole_slices, allow_tf32)
 TENSORD_JSON(Case, op, variant, host, device, loads, note, error)
 TENSORD_JSON(Change, case_index, load_index, figure, before, after, noise, verdict)
-TENSORD_JSON(Comparison, file, changes, unmatched, hardware_differs)
+TENSORD_JSON(Comparison, file, changes, unmatched, left_out, hardware_differs)
 TENSORD_JSON(Report::Client, version, build, processors)
 TENSORD_JSON(Report::Settings, command, seed, device_seconds, load_seconds, warmup_seconds)
 TENSORD_JSON(Report, started, client, settings, hosts, cases)

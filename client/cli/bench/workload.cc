@@ -67,6 +67,17 @@ Outcome OutcomeOf(const absl::StatusOr<CallResult>& result) {
           absl::ToDoubleNanoseconds(result->compute_time)};
 }
 
+// Tensors that are too large for one message may each travel in a call of their own.
+int64_t MostTransfers(std::span<const Value> tensors) {
+  constexpr int64_t kFramingBytes = 512;
+  int64_t bytes = 0;
+  for (const Value& tensor : tensors) {
+    if (tensor.dense() != nullptr) bytes += tensor.dense()->size_bytes() + kFramingBytes;
+    if (tensor.sparse() != nullptr) bytes += tensor.sparse()->size_bytes() + kFramingBytes;
+  }
+  return bytes > ClientOptions().max_inline_bytes ? std::ssize(tensors) : 0;
+}
+
 // Sends the requests of one load.
 class Sender {
  public:
@@ -84,7 +95,7 @@ class Sender {
   }
 
   const absl::Status& first_error() const { return first_error_; }
-  int64_t results() const { return results_; }
+  int64_t downloads() const { return downloads_; }
 
  private:
   // A slot overwrites its first results from then on, so no release travels between requests, and
@@ -94,7 +105,7 @@ class Sender {
     first_error_.Update(result.status());
     if (!result.ok()) return;
     const CallResult answer = *std::move(result);
-    results_ = std::ssize(answer.outputs);
+    downloads_ = MostTransfers(answer.outputs);
     if (!slot.keep.value_or(false)) return;
     for (const Value& output : answer.outputs) {
       if (output.resident() != nullptr) slot.out.push_back({*output.resident()});
@@ -109,7 +120,7 @@ class Sender {
   std::vector<CallOptions> slots_;
   std::mutex mutex_;
   absl::Status first_error_;
-  int64_t results_ = 0;
+  int64_t downloads_ = 0;
 };
 
 // This client may share the server's machine, so its own processor time never counts as others'.
@@ -203,14 +214,14 @@ absl::StatusOr<LoadResult> Workload::Load(const LoadPlan& plan,
   options.timeout = absl::Seconds(3);
   const absl::StatusOr<ServerActivity> after = server_.ReadActivity(options);
   if (!after.ok()) return std::move(run.result);
-  // Each large operand or result travels in a call of its own.
   int64_t calls_per_request = 1;
   if (!resident) {
-    calls_per_request += sender.results();
-    ABSL_RETURN_IF_ERROR(ForEachTensor(arguments, [&](const std::string&, Value&) {
-      ++calls_per_request;
+    std::vector<Value> operands;
+    ABSL_RETURN_IF_ERROR(ForEachTensor(arguments, [&](const std::string&, Value& operand) {
+      operands.push_back(operand);
       return absl::OkStatus();
     }));
+    calls_per_request += MostTransfers(operands) + sender.downloads();
   }
   run.result.interference =
       OthersBetween(before, *after, run.requests_sent * calls_per_request, run.client_seconds);

@@ -120,6 +120,15 @@ def test_no_regression_exits_with_0(offline, report):
     assert "0 worse" in offline(*new, save("fast.json", scaled(report, 0.05)), "--threshold", 2000)
 
 
+def test_a_case_that_has_stopped_working_fails_a_comparison(offline, report):
+    first, second = report["cases"]
+    failed = {"op": second["op"], "variant": second["variant"], "error": "needs 9 GiB"}
+    new = save("new.json", report | {"cases": [first, failed]})
+    done = offline.run("bench", "--report", new, "--compare", save("old.json", report))
+    assert done.returncode == 1 and b"needs 9 GiB" in done.stderr
+    assert f"{1 + len(second['loads'])} of its measurements were not".encode() in done.stdout
+
+
 def test_a_report_without_a_match_says_how_it_was_made(ctl, offline, report):
     save("old.json", report)
     assert "nothing in old.json matches" in offline.error("bench", "flip", "--compare", "old.json")
