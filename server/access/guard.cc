@@ -78,7 +78,8 @@ absl::Status Guard::LoadTokens() {
   if (!options_.token_file.empty()) {
     ABSL_ASSIGN_OR_RETURN(tokens_, ReadTokenFile(options_.token_file));
     if (!tokens_.empty()) return absl::OkStatus();
-    return Error(Reason::kInvalidArgument, options_.token_file, " has no tokens; give it lines of TENANT TOKEN");
+    return Error(Reason::kInvalidArgument, options_.token_file,
+                 " has no tokens; give it lines of TENANT TOKEN");
   }
   ABSL_ASSIGN_OR_RETURN(const std::string text, folder_.ReadOrMake(kMadeTokenName, MakeTokenText));
   ABSL_ASSIGN_OR_RETURN(tokens_, ParseMadeToken(text, folder_.PathOf(kMadeTokenName)));
@@ -88,7 +89,8 @@ absl::Status Guard::LoadTokens() {
 absl::Status Guard::LoadTls() {
   ABSL_ASSIGN_OR_RETURN(tls_, options_.tls_cert.empty() ? MakeCertificate() : ReadOwnCertificate());
   if (options_.tls_client_ca.empty()) return absl::OkStatus();
-  ABSL_ASSIGN_OR_RETURN(tls_.client_authorities, ReadSmallFile(options_.tls_client_ca, "--tls-client-ca"));
+  ABSL_ASSIGN_OR_RETURN(tls_.client_authorities,
+                        ReadSmallFile(options_.tls_client_ca, "--tls-client-ca"));
   return WithContext("--tls-client-ca", CertificatesIn(tls_.client_authorities).status());
 }
 
@@ -144,7 +146,9 @@ std::vector<std::string> Guard::Announce(std::span<const Listener> listeners) co
   }
   lines.push_back(absl::StrCat("for a connection file, run: tensord credentials --data-dir ",
                                ShellWord(std::filesystem::absolute(options_.data_dir)),
-                               tokens_.size() > 1 ? " --tenant NAME" : "", tls_.client_authorities.empty() ? "" : " --cert FILE --key FILE", " -o tensord.json"));
+                               tokens_.size() > 1 ? " --tenant NAME" : "",
+                               tls_.client_authorities.empty() ? "" : " --cert FILE --key FILE",
+                               " -o tensord.json"));
   return lines;
 }
 

@@ -115,7 +115,7 @@ Device& Devices::Holding(const Tensor& tensor) const {
 absl::Status Devices::CheckAlive(const Tensor& tensor) const {
   const Device& device = Holding(tensor);
   const absl::Status health = device.health();
-  if (health.ok()) return health;
+  if (health.ok()) return absl::OkStatus();
   return Error(Reason::kDeviceLost, "the tensor was lost with ", device.name(), " (",
                health.message(), "); release its handle and store it again");
 }

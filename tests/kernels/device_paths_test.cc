@@ -99,7 +99,6 @@ class DevicePaths : public testing::Test {
   }
 
  private:
-  // NOLINTNEXTLINE(bugprone-random-generator-seed): a failure must repeat.
   std::mt19937_64 random_;
   MemoryPool pool_{{}};
   std::unique_ptr<Backend> cpu_ = MakeCpuBackend(pool_, kOneThread);

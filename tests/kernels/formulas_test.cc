@@ -24,7 +24,7 @@ TYPED_TEST_SUITE(Magnitude, Reals);
 TYPED_TEST(Magnitude, RoundsToNearestOverTheWholeRange) {
   using T = TypeParam;
   using Limits = TestFixture::Limits;
-  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): a test must repeat.
+  std::mt19937_64 random(1);
   std::uniform_real_distribution<T> fraction(-1, 1);
   for (int exponent = Limits::min_exponent; exponent < Limits::max_exponent; ++exponent) {
     for (int gap = 0; gap < 70; ++gap) {

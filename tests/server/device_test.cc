@@ -41,6 +41,7 @@ class DeviceTest : protected Gpus, public ServerTest {
     ServerOptions options = TestServer::DefaultOptions();
     options.find_gpus = [this] {
       std::vector<FoundDevice> found;
+      found.reserve(gpus_.size());
       for (FakeDevice& gpu : gpus_) found.push_back(gpu.Open());
       return found;
     };

@@ -18,7 +18,8 @@ class FairQueueTest : public testing::Test {
   // The caller is named by `name`.
   void Flood(char name, int count, double cost = 1, Priority priority = kNormal,
              double weight = 1) {
-    for (int i = 0; i < count; ++i) queue_.Push({Caller::Key(name), weight}, priority, cost, name);
+    for (int i = 0; i < count; ++i)
+      queue_.Push({static_cast<Caller::Key>(name), weight}, priority, cost, name);
   }
 
   std::string Pop(int count) {

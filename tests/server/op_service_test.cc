@@ -368,7 +368,7 @@ TEST_F(OpServiceTest, MutatedRequestsGetAnswersOrReasonedErrors) {
       R"(sparse { shape: [2, 2] values { values: [1, 0] }
                   row_offsets { values: [0, 0, 2] } columns { values: [0, 1] } })",
   };
-  std::mt19937 random(20240);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
+  std::mt19937 random(20240);
   int answered = 0;
   for (int round = 0; round < 6000; ++round) {
     const auto& rpc = *OpServiceDescriptor().method(round % OpServiceDescriptor().method_count());

@@ -188,7 +188,8 @@ absl::Status Verdict(const Comparison& comparison, const Report& old, const Repo
 
 absl::Status FirstFailure(const Report& report) {
   for (const Case& result : report.cases) {
-    if (!result.error.empty()) return absl::UnknownError(DescribeCase(result) + ": " + result.error);
+    if (!result.error.empty())
+      return absl::UnknownError(DescribeCase(result) + ": " + result.error);
   }
   return absl::OkStatus();
 }

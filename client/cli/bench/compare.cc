@@ -183,7 +183,8 @@ Comparison Compare(const Report& old, const Report& now, double threshold) {
   }
   for (const Case& result : old.cases) {
     if (result.device && !repeated.contains(&*result.device)) ++comparison.left_out;
-    for (const LoadResult& load : result.loads) comparison.left_out += repeated.contains(&load) ? 0 : 1;
+    for (const LoadResult& load : result.loads)
+      comparison.left_out += repeated.contains(&load) ? 0 : 1;
   }
   return comparison;
 }

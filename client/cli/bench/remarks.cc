@@ -83,7 +83,8 @@ void ExplainMarks(const Report& report, Lines& lines) {
   explain("client-bound",
           "tensorctl was itself busy or late, so the server may do better. Run several at once.");
   if (no_ceilings) {
-    lines.emplace_back("Some shares are missing: the server needs 256 MiB free to measure its ceilings.");
+    lines.emplace_back(
+        "Some shares are missing: the server needs 256 MiB free to measure its ceilings.");
   }
   if (low_ceilings) {
     lines.emplace_back(

@@ -23,7 +23,7 @@ const LoadLevel kOneAtATime = {"resident", 1};
 const LoadLevel kThousandASecond = {"resident", 0, 1000};
 
 TEST(Histogram, QuantilesAreWithinABucketOfThoseOfTheSortedSamples) {
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(1);
   std::lognormal_distribution<> draw(12, 3);
   for (int count : {1, 2, 7, 100, 20000}) {
     std::vector<double> samples(count);
