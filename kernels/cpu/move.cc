@@ -93,6 +93,24 @@ HWY_INLINE void PackRow(const std::byte* from, int64_t step, std::byte* to, int6
   MoveStrided<kSize>(from + done * step, step, to + done * kSize, kSize, length - done);
 }
 
+constexpr int64_t kShortRowBytes = 32;
+
+// Moves each contiguous row as if it were one element.
+void MoveShortRows(const Grid from, const Grid to, int64_t rows, int64_t bytes) {
+  VisitRowSize(bytes, [&]<int64_t kBytes>() HWY_ATTR {
+    if constexpr (kBytes != 0) {
+      const auto bits =
+          reinterpret_cast<intptr_t>(from.start) | reinterpret_cast<intptr_t>(to.start);
+      if (to.row_stride == kBytes && bits % kBytes == 0) {
+        return PackRow<kBytes>(from.start, from.row_stride, to.start, rows);
+      }
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      CopyRow<kBytes>(to.start + row * to.row_stride, from.start + row * from.row_stride, bytes);
+    }
+  });
+}
+
 template <int64_t kSize>
 void Move(const Grid& from_grid, const Grid& to_grid, int64_t rows, int64_t length) {
   // Copies, because stores of bytes could otherwise change them.
@@ -106,6 +124,9 @@ void Move(const Grid& from_grid, const Grid& to_grid, int64_t rows, int64_t leng
                        rows)) {
       return;
     }
+  }
+  if (from.step == kSize && to.step == kSize && length * kSize <= kShortRowBytes) {
+    return MoveShortRows(from, to, rows, length * kSize);
   }
   if (length < 8 && rows > length) {
     // The longer side makes the better inner loop.

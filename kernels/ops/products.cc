@@ -67,6 +67,17 @@ absl::StatusOr<Factors> BatchSum(const Dense& a, const Dense& b) {
   return Factors{a, b, {a.dim(1), b.dim(2)}, /*sums_batch=*/true};
 }
 
+// A sum over the batch is one deep product, once the matrices of `a` lie side by side. Back ends
+// put them so a row at a time, which is slow for short rows.
+Factors JoinShallow(Builder& b, const Factors& f) {
+  constexpr int64_t kShallow = 8;
+  if (!f.sums_batch || f.a.dim(2) >= kShallow || f.a.size() == 0) return f;
+  const Dense joined = f.a.dim(1) == 1 ? f.a : b.Copy(f.a.Transposed(0, 1));
+  const int64_t depth = f.a.dim(0) * f.a.dim(2);
+  return {joined.Reshaped({1, f.a.dim(1), depth}), f.b.Reshaped({1, depth, f.b.dim(2)}), f.shape,
+          /*sums_batch=*/true};
+}
+
 // alpha * product + addend, rounded to `dtype` once. `alpha` and `addend` have its compute type.
 Dense Multiply(Builder& b, const Factors& f, DType dtype, const std::optional<Scalar>& alpha,
                const std::optional<Expr>& addend) {
@@ -116,7 +127,8 @@ absl::StatusOr<Dense> AddProduct(Builder& builder, const Dense& x, const Dense& 
     addend = scale * *addend;
   }
   const bool scaled = alpha && ToComplex(*alpha) != 1.0;
-  return Multiply(builder, factors, dtype, scaled ? alpha : std::nullopt, addend);
+  return Multiply(builder, JoinShallow(builder, factors), dtype, scaled ? alpha : std::nullopt,
+                  addend);
 }
 
 absl::StatusOr<Dense> Cross(Builder& builder, const Dense& a, const Dense& b,

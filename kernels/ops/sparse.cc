@@ -14,6 +14,8 @@
 namespace tensord {
 namespace {
 
+constexpr int64_t kLongRow = 8;
+
 template <Formula kFormula>
 absl::StatusOr<Sparse> Elementwise(Builder& builder, const Sparse& a, const Sparse& b) {
   ABSL_RETURN_IF_ERROR(CheckSameShape({"a", a.shape()}, {"b", b.shape()}));
@@ -164,8 +166,10 @@ absl::StatusOr<Dense> SparseReduceSum(Builder& b, const Sparse& x, const Optiona
   }
   const int64_t cells = ElementCount(kept);
   if (cells == 1) return Total(b, x.values()).Reshaped(shape);
-  if (x.is_csr() && axes == Shape{1}) {
-    return SumSegments(b, x.values(), x.row_offsets(), x.dtype()).Reshaped(shape);
+  // Finding where sorted rows start pays if they are long.
+  const bool in_rows = x.is_csr() || (x.canonical() && x.dim(0) <= x.nnz() / kLongRow);
+  if (in_rows && cells == x.dim(0) && kept[0] == cells) {
+    return SumSegments(b, x.values(), RowOffsets(b, x), x.dtype()).Reshaped(shape);
   }
   Shape strides = RowMajorStrides(kept);
   for (int64_t axis : axes) strides[axis] = 0;
@@ -220,6 +224,23 @@ Dense Factor(Builder& b, const Dense& x, DType dtype, bool adjoint) {
   return b.Map(x.shape(), Expr::Apply(Formula::kConjugate, packed).As(dtype));
 }
 
+// A loop over rows that are mostly empty or of one entry would mispredict at each.
+Dense MultiplyByEntries(Builder& b, const Sparse& a, bool adjoint, const Dense& vector,
+                        const Shape& shape) {
+  const Dense rows = EntryOffsets(b, a, {1, 0});
+  const Dense columns = EntryOffsets(b, a, {0, 1});
+  const Dense terms = b.New(vector.dtype(), {a.nnz()});
+  b.Add(primitive::Gather{.x = vector, .axis = 0, .index = adjoint ? rows : columns, .out = terms});
+  b.MapInto(terms, Expr(Factor(b, a.values(), vector.dtype(), adjoint)) * Expr(terms));
+  Dense out = b.Zeros(vector.dtype(), shape);
+  b.Add(primitive::Scatter{.src = terms,
+                           .axis = 0,
+                           .index = adjoint ? columns : rows,
+                           .add = true,
+                           .out = out.Flattened()});
+  return out;
+}
+
 absl::StatusOr<Dense> SparseDenseMatmul(Builder& builder, const Sparse& a, const Dense& b,
                                         bool adjoint_a, bool adjoint_b) {
   ABSL_RETURN_IF_ERROR(CheckRank({"a", a.shape()}, 2));
@@ -236,10 +257,14 @@ absl::StatusOr<Dense> SparseDenseMatmul(Builder& builder, const Sparse& a, const
   const Shape shape = {a.dim(adjoint_a ? 1 : 0), right.dim(1)};
   if (a.nnz() == 0 || right.size() == 0) return builder.Zeros(dtype, shape);
   ABSL_ASSIGN_OR_RETURN(const Sparse canonical, Canonical(builder, a));
-  const Sparse left = ToCsr(builder, canonical);
-  Dense keys = left.keys();
   const bool as_it_is =
       right.contiguous() && b.dtype() == compute && !(adjoint_b && IsComplex(compute));
+  if (as_it_is && right.dim(1) == 1 && canonical.nnz() / 2 < a.dim(0)) {
+    return builder.Cast(MultiplyByEntries(builder, canonical, adjoint_a, right.Flattened(), shape),
+                        dtype);
+  }
+  const Sparse left = ToCsr(builder, canonical);
+  Dense keys = left.keys();
   if (!as_it_is && !adjoint_a && left.nnz() < inner) {
     // Convert only the rows of b that the entries touch.
     right = TakeRows(builder, right, left.columns());

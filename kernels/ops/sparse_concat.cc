@@ -49,6 +49,7 @@ absl::StatusOr<Joined> Join(const std::vector<Sparse>& tensors, int64_t listed_a
 
 // Writes `keys` to `out`, with `shift` added to one column.
 void ShiftKeys(Builder& b, const Dense& keys, int column, int64_t shift, const Dense& out) {
+  if (shift == 0) return b.Add(primitive::Copy{keys, out});
   const Dense shifts =
       b.Map({keys.dim(1)},
             Equal(Expr::Position(), Expr::Index(column)).As(DType::kInt64) * Expr::Index(shift));

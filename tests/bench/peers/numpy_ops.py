@@ -255,7 +255,8 @@ def sparse_reset_shape(x):
     source = _coo(x)
 
     def rebuild():
-        return scipy.sparse.coo_array((source.data, source.coords), copy=True)
+        result = scipy.sparse.coo_array((source.data, source.coords), copy=True)
+        return result if x.canonical else result.tocsr()
 
     yield "coo_array", rebuild
 

@@ -183,8 +183,8 @@ def sparse_concat(tensors, axis):
 
 @OPS
 def sparse_fill_empty_rows(x, default_value):
-    source = _coo(x)
-    yield "fill_empty_rows", lambda: tf.sparse.fill_empty_rows(source, default_value)
+    source = _ordered(x)
+    yield "fill_empty_rows", lambda: tf.sparse.fill_empty_rows(source(), default_value)
 
 
 @OPS
@@ -202,8 +202,8 @@ def sparse_reorder(x):
 
 @OPS
 def sparse_reset_shape(x):
-    source = _coo(x)
-    yield "reset_shape", lambda: tf.sparse.reset_shape(source)
+    source = _ordered(x)
+    yield "reset_shape", lambda: tf.sparse.reset_shape(source())
 
 
 @OPS

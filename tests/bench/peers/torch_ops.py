@@ -188,7 +188,8 @@ def sparse_add(a, b):
 def sparse_concat(tensors, axis):
     parts = [_coo(x) for x in tensors]
     # Joined along the first axis, canonical parts need no sorting.
-    finish = torch.Tensor.coalesce if axis else lambda x: x
+    in_order = not axis and all(x.canonical for x in tensors)
+    finish = (lambda x: x) if in_order else torch.Tensor.coalesce
     yield "cat", lambda: finish(torch.cat(parts, axis))
 
 

@@ -83,7 +83,8 @@ def test_foreign_text_stays_text(offline, report):
     hostile["cases"][0]["loads"][0]["errors"] = {HOSTILE: 1}
     hostile["cases"][0]["device"]["parameters"] = {HOSTILE: HOSTILE}
     name = save("<b>\x1b.json", hostile)
-    table = offline("bench", "--report", name, "--compare", name, "--csv", "c", "--html", "h")
+    done = offline.run("bench", "--report", name, "--compare", name, "--csv", "c", "--html", "h")
+    table = (done.stdout + done.stderr).decode()
     for text in [table, Path("c").read_text(), Path("h").read_text()]:
         assert "alert(1)" in text
         assert not set(text) & set("\x1b\x9b\u202e")
