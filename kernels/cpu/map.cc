@@ -16,8 +16,15 @@ using Code = primitive::Map::Code;
 
 constexpr int64_t kTileBytes = 4096;
 
-// A worker's scratch has a slot for each instruction: the address of its values for the current
-// tile, and then room for them.
+// A worker's scratch has a slot for each instruction: this, and then room for a tile of values.
+struct SlotHeader {
+  // For the current tile.
+  const void* values = nullptr;
+  // What the room holds from an earlier tile; see Walk::RepeatKey.
+  const std::byte* repeat_key = nullptr;
+  int64_t repeat_count = 0;
+};
+
 struct Layout {
   static constexpr int64_t kSlotHeader = 64;
 
@@ -82,14 +89,16 @@ class Program {
     bool streamed;
   };
 
-  const void*& Values(std::byte* scratch, int step) const {
-    return *reinterpret_cast<const void**>(scratch + step * slot_bytes_);
+  SlotHeader& Header(std::byte* scratch, int step) const {
+    return *reinterpret_cast<SlotHeader*>(scratch + step * slot_bytes_);
   }
+  const void*& Values(std::byte* scratch, int step) const { return Header(scratch, step).values; }
   std::byte* Room(std::byte* scratch, int step) const {
     return scratch + step * slot_bytes_ + Layout::kSlotHeader;
   }
 
   void RunStep(int step, int64_t begin, int64_t count, std::byte* scratch, void* room) const;
+  void Load(int step, int64_t begin, int64_t count, std::byte* scratch, void* room) const;
 
   absl::InlinedVector<Walk, 3> inputs_;
   absl::InlinedVector<Step, 8> steps_;
@@ -134,17 +143,29 @@ absl::Status Program::Check() const {
   return absl::OkStatus();
 }
 
+void Program::Load(int step, int64_t begin, int64_t count, std::byte* scratch, void* room) const {
+  const Walk& input = inputs_[steps_[step].instruction->a];
+  SlotHeader& header = Header(scratch, step);
+  if (const void* in_place = input.Adjacent(begin, count)) {
+    header.values = in_place;
+    return;
+  }
+  if (room == Room(scratch, step)) {
+    const std::byte* key = input.RepeatKey(begin, count);
+    if (key != nullptr && key == header.repeat_key && count <= header.repeat_count) return;
+    header.repeat_key = key;
+    header.repeat_count = count;
+  }
+  input.Load(begin, count, room);
+}
+
 void Program::RunStep(int step, int64_t begin, int64_t count, std::byte* scratch,
                       void* room) const {
   const primitive::Map::Instruction& instruction = *steps_[step].instruction;
   Values(scratch, step) = room;
   switch (instruction.code) {
     case Code::kLoad:
-      if (const void* in_place = inputs_[instruction.a].Adjacent(begin, count)) {
-        Values(scratch, step) = in_place;
-      } else {
-        inputs_[instruction.a].Load(begin, count, room);
-      }
+      Load(step, begin, count, scratch, room);
       break;
     case Code::kConstant: {
       ElementBits constant = instruction.constant;
@@ -168,6 +189,7 @@ void Program::RunStep(int step, int64_t begin, int64_t count, std::byte* scratch
 
 void Program::Prepare(std::byte* scratch) const {
   for (int step = 0; step < std::ssize(steps_); ++step) {
+    Header(scratch, step) = {};
     if (steps_[step].invariant) RunStep(step, 0, tile_size_, scratch, Room(scratch, step));
   }
 }
@@ -202,6 +224,14 @@ void Program::RunTile(int64_t begin, int64_t count, std::byte* scratch, Loaded l
       std::memcpy(to, values, count * output.element_size);
     }
   }
+}
+
+// Tiles that all start at one place in a short row see the same elements of a broadcast row. They
+// stay a multiple of 64 elements, as pieces do.
+int64_t InWholeRows(int64_t tile_size, const Shape& shape) {
+  if (shape.size() < 2 || shape.back() > tile_size) return tile_size;
+  const int64_t period = std::lcm(shape.back(), 64);
+  return period <= tile_size ? tile_size / period * period : tile_size;
 }
 
 // An input of which a row would take one element from each of many cache lines, which the next
@@ -275,7 +305,7 @@ absl::Status Run(const Context& context, const primitive::Map& p) {
     };
     program.Prepare(scratch);
     if (transposed < 0) {
-      ForEachTile(begin, end, run_tile, layout.tile_size);
+      ForEachTile(begin, end, run_tile, InWholeRows(layout.tile_size, p.shape));
     } else {
       const Dense& x = p.inputs[transposed];
       VisitSize(SizeOf(x.dtype()), [&]<typename T>() {

@@ -49,6 +49,14 @@ class Walk {
     return start_ + OffsetOf(begin);
   }
 
+  // Where broadcasting makes tiles repeat: an address that two tiles share only if one starts with
+  // the other. Else null.
+  const std::byte* RepeatKey(int64_t begin, int64_t count) const {
+    const bool repeats = strides_[0] == 0 ? begin % sizes_[0] + count <= sizes_[0]
+                                          : sizes_.size() == 2 && strides_[1] == 0;
+    return repeats ? start_ + OffsetOf(begin) : nullptr;
+  }
+
   // The elements from `position` on, as far as they follow one stride.
   Lookahead LookaheadAt(int64_t position) const {
     return {reinterpret_cast<intptr_t>(start_) + OffsetOf(position), strides_[0]};
