@@ -95,20 +95,24 @@ HWY_INLINE void PackRow(const std::byte* from, int64_t step, std::byte* to, int6
 
 constexpr int64_t kShortRowBytes = 32;
 
-// Moves each contiguous row as if it were one element.
+// Moves each contiguous row, of at most twice kEnd bytes, as one element or as two that overlap.
+template <int64_t kEnd = kShortRowBytes / 2>
 void MoveShortRows(const Grid from, const Grid to, int64_t rows, int64_t bytes) {
-  VisitRowSize(bytes, [&]<int64_t kBytes>() HWY_ATTR {
-    if constexpr (kBytes != 0) {
-      const auto bits =
-          reinterpret_cast<intptr_t>(from.start) | reinterpret_cast<intptr_t>(to.start);
-      if (to.row_stride == kBytes && bits % kBytes == 0) {
-        return PackRow<kBytes>(from.start, from.row_stride, to.start, rows);
-      }
-    }
-    for (int64_t row = 0; row < rows; ++row) {
-      CopyRow<kBytes>(to.start + row * to.row_stride, from.start + row * from.row_stride, bytes);
-    }
-  });
+  if constexpr (kEnd > 1) {
+    if (bytes < kEnd) return MoveShortRows<kEnd / 2>(from, to, rows, bytes);
+  }
+  const auto bits = reinterpret_cast<intptr_t>(from.start) | reinterpret_cast<intptr_t>(to.start);
+  if (bytes == kEnd && to.row_stride == kEnd && bits % kEnd == 0) {
+    return PackRow<kEnd>(from.start, from.row_stride, to.start, rows);
+  }
+  const int64_t last = bytes - kEnd;
+#pragma GCC unroll 4
+  for (int64_t row = 0; row < rows; ++row) {
+    const std::byte* in = from.start + row * from.row_stride;
+    std::byte* out = to.start + row * to.row_stride;
+    std::memcpy(out, in, kEnd);
+    std::memcpy(out + last, in + last, kEnd);
+  }
 }
 
 template <int64_t kSize>
@@ -125,7 +129,7 @@ void Move(const Grid& from_grid, const Grid& to_grid, int64_t rows, int64_t leng
       return;
     }
   }
-  if (from.step == kSize && to.step == kSize && length * kSize <= kShortRowBytes) {
+  if (from.step == kSize && to.step == kSize && length > 0 && length * kSize <= kShortRowBytes) {
     return MoveShortRows(from, to, rows, length * kSize);
   }
   if (length < 8 && rows > length) {

@@ -51,7 +51,7 @@ ROWS = {
 FLOOD_FACTOR = 8
 TOKEN = "with a token"
 TLS = "with a token and TLS"
-SECONDS_PER_TURN = {"small": 0.025, "bulk": 0.2}
+SECONDS_PER_TURN = {"small": 0.1, "bulk": 0.2}
 # The chunked floors receive while they send, which no op can. This one is shown, but not judged by.
 HELD_FLOOR = "Floor, Python, 1 MiB chunks, send then receive"
 
@@ -257,7 +257,7 @@ def run(settings: Settings) -> Section:
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(start_tensord())
         contenders = _start_contenders(stack, server, present)
-        small = _medians(contenders, "small", 5 * rounds) if "small" in wanted else {}
+        small = _medians(contenders, "small", 2 * rounds) if "small" in wanted else {}
         bulk = _medians(contenders, "bulk", rounds) if "bulk" in wanted else {}
         loaded = [_loaded_row(contenders[0], 0.4 * rounds)] if "loaded" in wanted else []
         loaded += _flood_rows(contenders[0], 0.4 * rounds) if "flood" in wanted else []
