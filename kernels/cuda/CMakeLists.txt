@@ -42,9 +42,11 @@ function(tensord_nvcc name)
   list(TRANSFORM ARGN REPLACE "(.+)" "#include \"kernels/cuda/\\1\"\n" OUTPUT_VARIABLE lines)
   list(JOIN lines "" text)
   file(CONFIGURE OUTPUT ${unit} CONTENT "${text}")
+  # Through a link, as in conda's toolkit, nvcc does not find its own settings.
+  file(REAL_PATH ${CUDAToolkit_NVCC_EXECUTABLE} nvcc)
   add_custom_command(
     OUTPUT ${unit}.o
-    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${CUDAToolkit_NVCC_EXECUTABLE}
+    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${nvcc}
       -ccbin ${CMAKE_CXX_COMPILER} -std=c++20 -O2 -DNDEBUG -Xcompiler -fPIC,-fvisibility=hidden
       -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90
       -gencode=arch=compute_90,code=compute_90
