@@ -17,3 +17,5 @@ endfunction()
 
 file(REMOVE_RECURSE "${staging_dir}")
 stage_header("${client_header}" client.h)
+cmake_path(REPLACE_FILENAME client_header steps.h OUTPUT_VARIABLE steps_header)
+stage_header("${steps_header}" steps.h)

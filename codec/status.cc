@@ -48,6 +48,8 @@ std::string FindField(const std::string& message, int number) {
   return "";
 }
 
+}  // namespace
+
 std::string SafeMessage(std::string_view message) {
   // The remedy comes last, so a long message loses its middle.
   constexpr size_t kKept = kLongestMessage / 2 - 3;
@@ -61,8 +63,6 @@ std::string SafeMessage(std::string_view message) {
     safe[at] = '?';
   }
 }
-
-}  // namespace
 
 grpc::Status ToGrpcStatus(const absl::Status& status) {
   if (status.ok()) return grpc::Status::OK;

@@ -12,8 +12,10 @@ class Status;
 
 namespace tensord {
 
-// The reason travels as a google.rpc.ErrorInfo of the domain "tensord". The message is cut to 1 KiB
-// and made valid UTF-8, since clients refuse trailers that are large or malformed.
+// Cut to 1 KiB and made valid UTF-8, since clients refuse messages that are large or malformed.
+std::string SafeMessage(std::string_view message);
+
+// The reason travels as a google.rpc.ErrorInfo of the domain "tensord", with the SafeMessage.
 grpc::Status ToGrpcStatus(const absl::Status& status);
 
 // Keeps the reason, for ReasonOf.

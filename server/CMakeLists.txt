@@ -4,7 +4,7 @@ find_package(OpenSSL 3 REQUIRED)
 find_library(ZLIB_LIBRARY NAMES libz.so.1 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  access/*.cc benchmark/*.cc devices/*.cc rpc/*.cc schedule/*.cc store/*.cc)
+  access/*.cc benchmark/*.cc devices/*.cc program/*.cc rpc/*.cc schedule/*.cc store/*.cc)
 add_library(tensord_server STATIC ${sources} janitor.cc resources.cc runtime.cc server.cc sizes.cc)
 target_link_libraries(tensord_server PUBLIC
   tensord_codec tensord_cpu tensord_ops tensord_standard_proto absl::check absl::flat_hash_map

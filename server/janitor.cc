@@ -14,9 +14,10 @@ constexpr int kRoundsPerKeep = 10;
 
 }  // namespace
 
-Janitor::Janitor(Stores& stores, std::vector<MemoryPool*> pools,
+Janitor::Janitor(Stores& stores, program::Registry& programs, std::vector<MemoryPool*> pools,
                  std::chrono::milliseconds keep_free)
     : stores_(stores),
+      programs_(programs),
       pools_(std::move(pools)),
       keep_free_(keep_free),
       thread_(&Janitor::Run, this) {}
@@ -47,7 +48,10 @@ void Janitor::Run() {
   while (!stopping_) {
     const bool was_active = active_.exchange(false);
     lock.unlock();
-    const std::optional<Store::Duration> next_expiry = stores_.Sweep();
+    std::optional<Store::Duration> next_expiry = stores_.Sweep();
+    if (const auto of_programs = programs_.Sweep()) {
+      next_expiry = std::min(next_expiry.value_or(*of_programs), *of_programs);
+    }
     const auto now = std::chrono::steady_clock::now();
     int64_t pooled = 0;
     for (MemoryPool* pool : pools_) {

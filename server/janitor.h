@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "kernels/core/memory_pool.h"
+#include "server/program/registry.h"
 #include "server/store/stores.h"
 
 namespace tensord {
@@ -18,7 +19,8 @@ namespace tensord {
 class Janitor {
  public:
   // Free blocks stay in `pools` for `keep_free`.
-  Janitor(Stores& stores, std::vector<MemoryPool*> pools, std::chrono::milliseconds keep_free);
+  Janitor(Stores& stores, program::Registry& programs, std::vector<MemoryPool*> pools,
+          std::chrono::milliseconds keep_free);
   ~Janitor();
 
   // Call at the end of each call. Cheap and thread-safe.
@@ -28,6 +30,7 @@ class Janitor {
   void Run();
 
   Stores& stores_;
+  program::Registry& programs_;
   const std::vector<MemoryPool*> pools_;
   const std::chrono::milliseconds keep_free_;
   std::atomic<bool> active_ = false;

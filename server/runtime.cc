@@ -19,10 +19,13 @@ Runtime::Runtime(ServerOptions server_options)
       pool(options.memory),
       devices(options, pool),
       stores(pool),
+      programs(
+          std::chrono::ceil<Store::Duration>(std::chrono::duration<double>(options.lease_seconds))),
       tenants(stores),
       intake(pool.limit(), options.measure_memory),
       admission(PoolsOf(devices), stores, options.queue_limit),
-      janitor(stores, PoolsOf(devices), options.keep_free),
+      merge_queues(options.queue_limit / 2),
+      janitor(stores, programs, PoolsOf(devices), options.keep_free),
       scheduler(devices.cpu().scheduler()) {}
 
 }  // namespace tensord

@@ -9,8 +9,10 @@
 #include "server/devices/devices.h"
 #include "server/janitor.h"
 #include "server/options.h"
+#include "server/program/registry.h"
 #include "server/schedule/admission.h"
 #include "server/schedule/intake.h"
+#include "server/schedule/merge_queues.h"
 #include "server/schedule/scheduler.h"
 #include "server/schedule/workload.h"
 #include "server/store/stores.h"
@@ -27,12 +29,14 @@ struct Runtime {
   MemoryPool pool;
   const Devices devices;
   Stores stores;
+  program::Registry programs;
   Tenants tenants;
   // Set once, when calls start to drain.
   std::atomic<bool> stopping = false;
   Workload workload;
   Intake intake;
   Admission admission;
+  MergeQueues merge_queues;
   Janitor janitor;
   // The CPU's.
   Scheduler& scheduler;

@@ -94,6 +94,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
   Methods methods;
   ABSL_RETURN_IF_ERROR(AddOpService(methods));
   AddTensorService(methods);
+  AddProgramService(methods);
   AddAdminService(methods);
   AddBenchmarkService(methods);
   AddStandardServices(methods);

@@ -9,6 +9,7 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "client/cli/bench/command.h"
 #include "client/cli/commands.h"
@@ -28,6 +29,11 @@ constexpr char kOperandHelp[] = R"(A TENSOR is one of:
   HANDLE           a tensor on the server, from put or --keep
   FILE[:NAME]      .npy, .safetensors, Matrix Market or JSON; - is standard input
 A prefix sets the dtype, as in float32:[1,2] or float32:graph.mtx.)";
+
+constexpr char kProgramHelp[] = R"(A PROGRAM, here one that reads the input x:
+  {"steps":[{"op":"multiply","request":{"a":"x","b":2},"results":["y"]},
+            {"op":"tanh","request":{"x":"y"},"results":["z"]}],
+   "outputs":["z"]})";
 
 // In the order of ParameterType.
 constexpr std::array kPlaceholders = {"TENSOR",  "TENSOR", "NUMBER",       "INT",
@@ -83,7 +89,11 @@ class Parser {
   void AddCommonFlags(CLI::App& app);
   void AddStoreFlags(CLI::App& app);
   void AddOutputFlag(CLI::App& app);
+  void AddCallFlags(CLI::App& app);
+  void AddInputFlag(CLI::App& app);
   void AddCall();
+  void AddRun();
+  absl::Status LoadProgram();
   void AddBench();
   void AddParameters(CLI::App& app, const OpSchema& op);
   void AddOp(const OpSchema& op);
@@ -95,6 +105,7 @@ class Parser {
   CLI::App* bench_ = nullptr;
   Invocation invocation_;
   std::vector<std::string> versions_;
+  std::optional<std::string> program_path_;
 };
 
 CLI::Option* Parser::Add(CLI::App& app, const std::string& names, const std::string& placeholder,
@@ -128,6 +139,7 @@ Parser::Parser() {
   app_.require_subcommand(0, 1);
   AddCommonFlags(app_);
   AddCall();
+  AddRun();
   AddBench();
   AddCommand("ops", "List the server's ops, with their dtypes and devices.", RunOps);
   AddCommand("info", "Show the server's version, devices and memory.", RunInfo);
@@ -195,27 +207,84 @@ void Parser::AddOutputFlag(CLI::App& app) {
       ->take_all();
 }
 
-void Parser::AddCall() {
-  call_ = &AddCommand("call", "Run an op. `tensorctl call OP --help` describes it.", RunCall);
-  Add(*call_, "OP", " ", "The op, as in scatter_add or ScatterAdd.", [](const std::string&) {
-  })->required();
-  call_->usage("tensorctl call OP [OPTIONS]");
-  AddOutputFlag(*call_);
-  call_->add_flag_callback(
+void Parser::AddCallFlags(CLI::App& app) {
+  AddOutputFlag(app);
+  app.add_flag_callback(
       "--keep", [this] { invocation_.options.keep = true; },
       "Leave the results on the server and print their handles.");
-  AddStoreFlags(*call_);
-  Add(*call_, "--priority", "low|normal|high", "The call's place among waiting calls.",
+  AddStoreFlags(app);
+  Add(app, "--priority", "low|normal|high", "The call's place among waiting calls.",
       [this](const std::string& text) {
         invocation_.options.priority = text == "low"    ? CallPriority::kLow
                                        : text == "high" ? CallPriority::kHigh
                                                         : CallPriority::kNormal;
       })
       ->check(CLI::IsMember({"low", "normal", "high"}));
-  call_->add_flag("--allow-tf32", invocation_.options.allow_tf32,
-                  "Let a GPU round the factors of float32 products to 10 bits, for speed.");
-  call_->add_flag("--print-request", invocation_.print_request,
-                  "Print the same call as a grpcurl command, instead of running it.");
+  app.add_flag("--allow-tf32", invocation_.options.allow_tf32,
+               "Let a GPU round the factors of float32 products to 10 bits, for speed.");
+  app.add_flag("--print-request", invocation_.print_request,
+               "Print the same call as a grpcurl command, instead of running it.");
+  app.add_flag_callback(
+      "--no-merge", [this] { invocation_.options.merge = false; },
+      "Never share a pass over a matrix with other calls.");
+}
+
+void Parser::AddInputFlag(CLI::App& app) {
+  Add(app, "--input", "NAME=TENSOR", "An input of the program; repeat it for each.",
+      AppendTo(invocation_.inputs))
+      ->take_all();
+}
+
+void Parser::AddRun() {
+  CLI::App& run = AddCommand("run", "Run a program of many ops, from a JSON file.", RunCall);
+  Add(run, "PROGRAM", " ", "The file, or - for standard input.", [this](const std::string& path) {
+    program_path_ = path;
+  })->required();
+  AddInputFlag(run);
+  AddCallFlags(run);
+  run.footer(absl::StrCat(kOperandHelp, "\n\n", kProgramHelp));
+}
+
+absl::Status Parser::LoadProgram() {
+  std::vector<std::string>& subjects = invocation_.subjects;
+  if (bench_->parsed() && std::ranges::any_of(subjects, IsProgramFile)) {
+    if (subjects.size() > 1)
+      return Invalid("a program is measured by itself; name nothing beside it");
+    program_path_ = std::exchange(subjects, {}).front();
+  }
+  if (!program_path_)
+    return invocation_.inputs.empty() ? absl::OkStatus() : Invalid("--input needs a program");
+  ABSL_ASSIGN_OR_RETURN(const FileBytes file, InContext(*program_path_, ReadFile(*program_path_)));
+  ABSL_ASSIGN_OR_RETURN(invocation_.program,
+                        InContext(*program_path_, Program::FromJson(file.bytes)));
+  invocation_.op = &invocation_.program->schema();
+  const std::span<const ParameterSchema> parameters = invocation_.op->parameters;
+  for (const ParameterSchema& parameter : parameters) invocation_.fields[parameter.name];
+  for (const std::string& input : invocation_.inputs) {
+    const size_t mark = input.find('=');
+    const auto texts = invocation_.fields.find(std::string_view(input).substr(0, mark));
+    if (mark == std::string::npos || texts == invocation_.fields.end()) {
+      const auto append = [](std::string* out, const ParameterSchema& p) { out->append(p.name); };
+      return Invalid("--input ", Quoted(input), " must be NAME=TENSOR; the program's inputs are: ",
+                     absl::StrJoin(parameters, ", ", append));
+    }
+    if (!texts->second.empty()) return Invalid("--input gives ", Quoted(texts->first), " twice");
+    texts->second.push_back(input.substr(mark + 1));
+  }
+  for (const auto& [name, texts] : invocation_.fields) {
+    if (texts.empty() && !bench_->parsed())
+      return Invalid("the program needs --input ", name, "=TENSOR");
+  }
+  return absl::OkStatus();
+}
+
+void Parser::AddCall() {
+  call_ = &AddCommand("call", "Run an op. `tensorctl call OP --help` describes it.", RunCall);
+  Add(*call_, "OP", " ", "The op, as in scatter_add or ScatterAdd.", [](const std::string&) {
+  })->required();
+  call_->usage("tensorctl call OP [OPTIONS]");
+  AddCallFlags(*call_);
+
   std::string ops = "Ops:";
   for (const OpSchema& op : AllOps()) {
     if (&op == AllOps().data() || ops.size() - ops.rfind('\n') + op.snake_name.size() > 80) {
@@ -227,13 +296,15 @@ void Parser::AddCall() {
 }
 
 void Parser::AddBench() {
-  bench_ = app_.add_subcommand("bench", "Measure how fast a server runs an op, or all of them.");
+  bench_ = app_.add_subcommand("bench",
+                               "Measure how fast a server runs an op, all of them, or a program.");
   bench_->callback([this] { invocation_.command = bench::RunBench; });
-  bench_->usage("tensorctl bench [OP...] [OPTIONS]");
+  bench_->usage("tensorctl bench [OP... | PROGRAM.json] [OPTIONS]");
   bench_->add_option("OP", invocation_.subjects, "Default: a suite of all, in about a minute.")
       ->option_text("...");
   AddSeconds(*bench_, "--timeout", "Count a request that takes longer as an error.",
              invocation_.options.timeout);
+  AddInputFlag(*bench_);
   for (const bench::Flag& flag : bench::Flags()) {
     const std::string name(flag.name);
     const std::string help(flag.help);
@@ -295,7 +366,7 @@ absl::Status Parser::FindOpIn(std::span<std::string> words) {
   if (!is_call && words[0] != "bench") return absl::OkStatus();
   if (!is_call) bench::FillInOutputs(words);
   words = words.subspan(1 + FirstPositional(is_call ? *call_ : *bench_, words.subspan(1)));
-  if (words.empty()) return absl::OkStatus();
+  if (words.empty() || (!is_call && IsProgramFile(words[0]))) return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(const OpSchema* op, OpNamed(words[0]));
   is_call ? AddOp(*op) : AddParameters(*bench_, *op);
   return absl::OkStatus();
@@ -341,6 +412,7 @@ absl::StatusOr<Invocation> Parser::Parse(std::vector<std::string> words) {
   if (invocation_.command == nullptr)
     return Invalid("name a command; `tensorctl --help` lists them");
   ABSL_RETURN_IF_ERROR(ApplyVersions());
+  ABSL_RETURN_IF_ERROR(LoadProgram());
   if (bench_->parsed()) {
     ABSL_RETURN_IF_ERROR(bench::Complete(invocation_));
   }

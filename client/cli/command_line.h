@@ -11,6 +11,7 @@
 #include "client/cli/bench/settings.h"
 #include "client/cli/files.h"
 #include "client/cpp/options.h"
+#include "client/cpp/program.h"
 #include "client/cpp/schema.h"
 
 namespace tensord::cli {
@@ -27,9 +28,13 @@ struct Invocation {
   bool json = false;
   bool print_request = false;
   const OpSchema* op = nullptr;
+  // Owns `op`, for a program.
+  std::optional<Program> program;
+  // NAME=TENSOR, for each of a program's inputs.
+  std::vector<std::string> inputs;
   // The values of the op's flags, by parameter name.
   std::map<std::string_view, std::vector<std::string>> fields;
-  // The operand of put, the handles of get and rm, or the ops of bench.
+  // The operand of put, the handles of get and rm, the file of run, or the ops of bench.
   std::vector<std::string> subjects;
   std::vector<std::string> output_paths;
   CallOptions options;
@@ -41,6 +46,9 @@ absl::StatusOr<Invocation> ParseCommandLine(std::vector<std::string> words);
 
 // Also takes a name with hyphens.
 absl::StatusOr<const OpSchema*> OpNamed(const std::string& word);
+
+// Whether a word after `bench` names a program's file.
+inline bool IsProgramFile(std::string_view word) { return word.ends_with(".json"); }
 
 // The flag of a parameter: "keep_dims" gives "--keep-dims".
 std::string FlagOf(std::string_view parameter);

@@ -202,8 +202,10 @@ absl::StatusOr<Arguments> ReadArguments(const Invocation& invocation) {
   for (const ParameterSchema& parameter : invocation.op->parameters) {
     const std::vector<std::string>& texts = invocation.fields.at(parameter.name);
     if (texts.empty()) continue;
+    const std::string flag =
+        invocation.program ? absl::StrCat("--input ", parameter.name) : FlagOf(parameter.name);
     ABSL_ASSIGN_OR_RETURN(Argument::Variant value,
-                          InContext(FlagOf(parameter.name), ReadArgument(parameter.type, texts)));
+                          InContext(flag, ReadArgument(parameter.type, texts)));
     arguments.push_back({parameter.name, std::move(value)});
   }
   return arguments;
@@ -230,9 +232,8 @@ absl::Status RunCall(const Invocation& invocation, Sink& out) {
   CallResult fetched;
   ABSL_RETURN_IF_ERROR(WithServer(
       invocation, [&](const Connection& server, const CallOptions& options) -> absl::Status {
-        ABSL_ASSIGN_OR_RETURN(
-            CallResult result,
-            server.Call(invocation.op->name, std::move(arguments), with_keep(options)));
+        ABSL_ASSIGN_OR_RETURN(CallResult result, server.Call(*invocation.op, std::move(arguments),
+                                                             with_keep(options)));
         if (stays_resident) return HandOver(invocation, result, out);
         fetched = std::move(result);
         return absl::OkStatus();

@@ -18,6 +18,7 @@
 
 namespace tensord::inline client {
 
+class Program;
 struct Session;
 
 // Asks the standard health service, which needs no token. Fails unless the server is SERVING. The
@@ -44,6 +45,23 @@ class Connection {
                                   const CallOptions& options = {}) const;
   Future<CallResult> CallAsync(std::string_view op, Arguments arguments,
                                const CallOptions& options = {}) const;
+
+  // The same by schema, which must outlive the call: one of AllOps(), or a program's.
+  absl::StatusOr<CallResult> Call(const OpSchema& op, Arguments arguments,
+                                  const CallOptions& options = {}) const;
+  Future<CallResult> CallAsync(const OpSchema& op, Arguments arguments,
+                               const CallOptions& options = {}) const {
+    return Future<CallResult>(Start(op, std::move(arguments), options));
+  }
+
+  // Runs a program, with a Value for each of its inputs by name. The options apply to its outputs.
+  absl::StatusOr<CallResult> Run(const Program& program, Arguments inputs,
+                                 const CallOptions& options = {}) const;
+  Future<CallResult> RunAsync(const Program& program, Arguments inputs,
+                              const CallOptions& options = {}) const;
+  // Gives a program that Run sends only the id of, registering it again if the server has lost it.
+  absl::StatusOr<Program> Register(const Program& program, const CallOptions& options = {}) const;
+  absl::Status Unregister(const Program& program, const CallOptions& options = {}) const;
 
   // Stores a dense or sparse tensor of any size, or overwrites the one in `options.out`. A resident
   // tensor is copied on the server, such as to another device.
@@ -79,14 +97,18 @@ class Connection {
   absl::StatusOr<BenchmarkResult> Benchmark(std::string_view op, Arguments arguments,
                                             const BenchmarkLimits& bounds = {},
                                             const CallOptions& options = {}) const;
+  absl::StatusOr<BenchmarkResult> Benchmark(const OpSchema& op, Arguments arguments,
+                                            const BenchmarkLimits& bounds = {},
+                                            const CallOptions& options = {}) const;
   absl::StatusOr<ServerActivity> ReadActivity(const CallOptions& options = {}) const;
 
  protected:
-  absl::StatusOr<CallResult> Run(const OpSchema& op, Arguments arguments,
-                                 const CallOptions& options) const;
-  FutureBase Start(const OpSchema& op, Arguments arguments, const CallOptions& options) const;
+  // `owner` keeps `op` alive, if that needs it.
+  FutureBase Start(const OpSchema& op, Arguments arguments, const CallOptions& options,
+                   std::shared_ptr<const void> owner = nullptr) const;
 
  private:
+  friend class Pipeline;
   explicit Connection(std::shared_ptr<const Session> session) : session_(std::move(session)) {}
 
   std::shared_ptr<const Session> session_;

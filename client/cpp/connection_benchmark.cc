@@ -101,7 +101,10 @@ struct FieldReader {
       case ParameterType::kString:
         break;
     }
-    return Argument::Variant(fields.GetString(request, field));
+    if (field->enum_type() == nullptr) return Argument::Variant(fields.GetString(request, field));
+    ABSL_ASSIGN_OR_RETURN(const DType dtype,
+                          DecodeDType(static_cast<v1::DType>(fields.GetEnumValue(request, field))));
+    return Argument::Variant(std::string(DTypeName(dtype)));
   }
 
   const Session& session;
@@ -219,12 +222,18 @@ absl::StatusOr<BenchmarkResult> Connection::Benchmark(std::string_view op, Argum
                                                       const BenchmarkLimits& bounds,
                                                       const CallOptions& options) const {
   ABSL_ASSIGN_OR_RETURN(const OpSchema* schema, FindOp(op));
+  return Benchmark(*schema, std::move(arguments), bounds, options);
+}
+
+absl::StatusOr<BenchmarkResult> Connection::Benchmark(const OpSchema& op, Arguments arguments,
+                                                      const BenchmarkLimits& bounds,
+                                                      const CallOptions& options) const {
   const Limits limits = LimitsOf(options);
-  ABSL_RETURN_IF_ERROR(CheckArguments(*schema, arguments));
+  ABSL_RETURN_IF_ERROR(CheckArguments(op, arguments));
   ABSL_ASSIGN_OR_RETURN(const OpRequest call,
-                        EncodeRequest(*schema, arguments, options, Encoding::kRaw));
+                        EncodeRequest(op, arguments, options, Encoding::kRaw));
   v1::BenchmarkRequest request;
-  request.set_op(schema->name);
+  request.set_op(op.name);
   if (!request.mutable_request()->PackFrom(*call.message)) {
     return absl::InvalidArgumentError("the operands are too large for a request; Put them first");
   }

@@ -8,9 +8,11 @@
 #include "absl/status/status_macros.h"
 #include "client/cpp/connection.h"
 #include "client/cpp/internal/op_call.h"
+#include "client/cpp/internal/program_state.h"
 #include "client/cpp/internal/promise.h"
 #include "client/cpp/internal/session.h"
 #include "client/cpp/internal/transfer.h"
+#include "client/cpp/program.h"
 
 namespace tensord::inline client {
 namespace {
@@ -28,6 +30,8 @@ struct Job {
   const CallOptions options;
   const Limits limits;
   const std::stop_callback<std::function<void()>> on_stop;
+  // Of the call's op.
+  std::shared_ptr<const void> owner;
   std::optional<OpCall> call;
   // The work, when it has to wait for the network.
   std::function<absl::StatusOr<CallResult>(Job&)> blocking_work;
@@ -71,15 +75,16 @@ absl::StatusOr<Value> GetValue(const Session& session, const Value& tensor,
 
 }  // namespace
 
-absl::StatusOr<CallResult> Connection::Run(const OpSchema& op, Arguments arguments,
-                                           const CallOptions& options) const {
+absl::StatusOr<CallResult> Connection::Call(const OpSchema& op, Arguments arguments,
+                                            const CallOptions& options) const {
   const Limits limits = LimitsOf(options);
   return OpCall(*session_, op, std::move(arguments), options, limits).Run();
 }
 
-FutureBase Connection::Start(const OpSchema& op, Arguments arguments,
-                             const CallOptions& options) const {
+FutureBase Connection::Start(const OpSchema& op, Arguments arguments, const CallOptions& options,
+                             std::shared_ptr<const void> owner) const {
   auto job = std::make_unique<Job>(session_, options);
+  job->owner = std::move(owner);
   FutureBase future(job->promise);
   OpCall& call = job->call.emplace(*session_, op, std::move(arguments), job->options, job->limits);
   if (!call.can_start_at_once()) {
@@ -87,7 +92,7 @@ FutureBase Connection::Start(const OpSchema& op, Arguments arguments,
     return future;
   }
   call.Start([job = std::move(job)](const absl::Status& status) mutable {
-    if (job->call->must_download()) {
+    if (job->call->must_wait_to_finish(status)) {
       RunOnOwnThread(std::move(job),
                      [status](Job& running) { return running.call->Finish(status); });
       return;
@@ -101,7 +106,7 @@ FutureBase Connection::Start(const OpSchema& op, Arguments arguments,
 absl::StatusOr<CallResult> Connection::Call(std::string_view op, Arguments arguments,
                                             const CallOptions& options) const {
   ABSL_ASSIGN_OR_RETURN(const OpSchema* schema, FindOp(op));
-  return Run(*schema, std::move(arguments), options);
+  return Call(*schema, std::move(arguments), options);
 }
 
 Future<CallResult> Connection::CallAsync(std::string_view op, Arguments arguments,
@@ -111,6 +116,37 @@ Future<CallResult> Connection::CallAsync(std::string_view op, Arguments argument
   auto promise = std::make_shared<Promise>();
   promise->Fulfil(schema.status());
   return Future<CallResult>(FutureBase(std::move(promise)));
+}
+
+absl::StatusOr<CallResult> Connection::Run(const Program& program, Arguments inputs,
+                                           const CallOptions& options) const {
+  return Call(program.schema(), std::move(inputs), options);
+}
+
+Future<CallResult> Connection::RunAsync(const Program& program, Arguments inputs,
+                                        const CallOptions& options) const {
+  return Future<CallResult>(
+      Start(program.schema(), std::move(inputs), options, std::make_shared<Program>(program)));
+}
+
+absl::StatusOr<Program> Connection::Register(const Program& program,
+                                             const CallOptions& options) const {
+  const ProgramState& state = program.state();
+  v1::RegisterRequest request;
+  *request.mutable_program() = state.message;
+  v1::RegisterResponse response;
+  ABSL_RETURN_IF_ERROR(
+      session_->channel.Call(kRegisterMethod, request, response, LimitsOf(options)));
+  return Program(std::make_shared<ProgramState>(state.message, state.inputs, state.residents,
+                                                response.program_id()));
+}
+
+absl::Status Connection::Unregister(const Program& program, const CallOptions& options) const {
+  v1::UnregisterRequest request;
+  request.set_program_id(program.id());
+  v1::UnregisterResponse response;
+  return session_->channel.Call("/tensord.v1.ProgramService/Unregister", request, response,
+                                LimitsOf(options));
 }
 
 absl::StatusOr<Resident> Connection::Put(const Value& tensor, const CallOptions& options) const {

@@ -2,6 +2,8 @@
 
 Usage: generate.py DESCRIPTOR_SET HEADER SOURCE
 
+steps.h goes beside HEADER.
+
 It uses the standard library alone, so that a plain CMake build can run it.
 """
 
@@ -41,6 +43,8 @@ class CppType:
     held: str
     # The pattern of the documented defaults that C++ can spell. Others become "left out".
     literal: str = ""
+    # What turns the declared type into the held one, if its constructor does not.
+    convert: str = ""
 
 
 CPP_TYPES = {
@@ -52,6 +56,7 @@ CPP_TYPES = {
     "double": CppType("kDouble", "double", "double", r"-?[\d.]+(e-?\d+)?"),
     "bool": CppType("kBool", "bool", "bool", "true|false"),
     "string": CppType("kString", "std::string_view", "std::string", r'"\w*"'),
+    "DType": CppType("kString", "DType", "std::string", convert="DTypeName"),
 }
 
 
@@ -85,6 +90,8 @@ class Op:
     comment: str
     example: str
     returns_list: bool
+    # A number, or the parameter that gives it: by its value, or for a list by its length.
+    result_count: str
     parameters: list[Parameter]
 
     @property
@@ -170,6 +177,7 @@ def read_ops(descriptor_set: bytes) -> Iterator[Op]:
         request = text(method, METHOD_INPUT).split(".")[-1]
         request_file, fields = requests[request]
         description, _, example = comment.partition("Example:")
+        length = re.search(r"Length: (?:as many as )?`?(\w+)", description)
         yield Op(
             name=text(method, NAME),
             request=request,
@@ -177,6 +185,7 @@ def read_ops(descriptor_set: bytes) -> Iterator[Op]:
             comment=one_line(description),
             example=one_line(example),
             returns_list="Returns a list." in description,
+            result_count=length[1] if length else "1",
             parameters=[make_parameter(*f) for f in fields if text(f[0], NAME) != "options"],
         )
 
@@ -185,10 +194,10 @@ def wrap(line: str, first: str, rest: str) -> str:
     return textwrap.fill(line, 100, initial_indent=first, subsequent_indent=rest) + "\n"
 
 
-def signature(op: Op, with_defaults: bool) -> str:
+def signature(op: Op, with_defaults: bool, const: bool = True) -> str:
     parts = [parameter.declaration(with_defaults) for parameter in op.parameters]
     parts.append("const CallOptions& options" + (" = {}" if with_defaults else ""))
-    return "(" + ",".join(f"\n      {part}" for part in parts) + ") const"
+    return "(" + ",".join(f"\n      {part}" for part in parts) + (") const" if const else ")")
 
 
 def declare(op: Op) -> str:
@@ -203,14 +212,20 @@ def declare(op: Op) -> str:
     )
 
 
+def declare_step(op: Op) -> str:
+    return f"  {op.result} {op.name}{signature(op, True, const=False)};\n"
+
+
 def define(index: int, op: Op) -> str:
-    pairs = "".join(f'"{p.name}", {p.type.held}({p.name}), ' for p in op.parameters)
-    call = f"(kOps[{index}], Pack({pairs.removesuffix(', ')}), options)"
+    pairs = (f'"{p.name}", {p.type.held}({p.type.convert}({p.name}))' for p in op.parameters)
+    call = f"(kOps[{index}], Pack({', '.join(pairs)}), options)"
     return (
         f"absl::StatusOr<{op.result}> Client::{op.name}{signature(op, False)} {{\n"
-        f"  return Unpack<{op.result}>(Run{call});\n}}\n"
+        f"  return Unpack<{op.result}>(Call{call});\n}}\n"
         f"Future<{op.result}> Client::{op.name}Async{signature(op, False)} {{\n"
         f"  return Future<{op.result}>(Start{call});\n}}\n"
+        f"{op.result} Steps::{op.name}{signature(op, False, const=False)} {{\n"
+        f"  return Record{'' if op.returns_list else 'One'}{call};\n}}\n"
     )
 
 
@@ -231,7 +246,7 @@ def op_row(op: Op) -> str:
     snake_name = re.sub(r"(?<!^)(?=[A-Z])", "_", op.name).lower()
     method = f"/{PACKAGE}.{SERVICE}/{op.name}"
     cells = map(quote, (op.name, snake_name, method, op.comment, op.example, op.returns_list))
-    return f"    {{{', '.join(cells)}, k{op.request}}},\n"
+    return f"    {{{', '.join(cells)}, k{op.request}, {quote(op.result_count)}}},\n"
 
 
 def fill(template: str, **parts: str) -> str:
@@ -244,6 +259,8 @@ def main(descriptor_set: Path, header: Path, source: Path) -> None:
     files = sorted({op.request_file.removesuffix(".proto") for op in ops})
     header.parent.mkdir(parents=True, exist_ok=True)
     header.write_text(fill("client.h.in", declarations="\n".join(map(declare, ops))))
+    steps = fill("steps.h.in", declarations="".join(map(declare_step, ops)))
+    header.with_name("steps.h").write_text(steps)
     source.write_text(
         fill(
             "client.cc.in",

@@ -47,8 +47,8 @@ struct Target {
 
 enum class CallPriority : uint8_t { kLow, kNormal, kHigh };
 
-// Ops read all of these. Put reads all but `keep`, `priority` and `allow_tf32`; other calls read
-// the last three.
+// Ops read all of these. Put reads all but `keep`, `priority`, `allow_tf32` and `merge`; other
+// calls read the last three.
 struct CallOptions {
   // "auto" (also when empty), "cpu" or "cuda:N".
   std::string device;
@@ -59,6 +59,8 @@ struct CallOptions {
   CallPriority priority = CallPriority::kNormal;
   // Lets a GPU round the factors of float32 and complex64 products to 10 bits, for speed.
   bool allow_tf32 = false;
+  // Lets a Search or a matrix-vector product share a pass with concurrent calls.
+  bool merge = true;
   // The lease of kept results. The default is the server's.
   std::optional<absl::Duration> lease;
   // Handles for kept results, one for each. The default is random ones.

@@ -32,6 +32,8 @@ enum class ParameterType : uint8_t {
   kString,
 };
 
+struct ProgramState;
+
 struct ParameterSchema {
   std::string_view name;
   ParameterType type;
@@ -51,6 +53,10 @@ struct OpSchema {
   std::string_view example;
   bool returns_list;
   std::span<const ParameterSchema> parameters;
+  // A number, or the parameter that gives it: by its value, or for a list by its length.
+  std::string_view result_count;
+  // Set for a program, whose inputs are its parameters.
+  const ProgramState* program = nullptr;
 };
 
 // Every op that this library was built with.

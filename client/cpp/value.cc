@@ -26,8 +26,12 @@ absl::StatusOr<Tensor> Value::ToTensor() const {
 }
 
 absl::Status Value::Unexpected(std::string_view expected) const {
-  constexpr std::array kHeld = {"an empty value", "a dense tensor", "a sparse tensor", "a number",
-                                "a resident tensor; fetch it with Client::Get"};
+  constexpr std::array kHeld = {"an empty value",
+                                "a dense tensor",
+                                "a sparse tensor",
+                                "a number",
+                                "a resident tensor; fetch it with Client::Get",
+                                "a stand-in, which only its own program or pipeline can use"};
   return Error(Reason::kInvalidArgument, "expected ", expected, ", but got ", kHeld[held_.index()]);
 }
 

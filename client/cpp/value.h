@@ -16,9 +16,18 @@
 
 namespace tensord::inline client {
 
-// An operand or a result: a dense, sparse or resident tensor, or (as an operand) a number that
-// takes its dtype from the tensors. Empty stands for an optional operand that is left out. Copies
-// are shallow.
+// Stands for an input or a result within the ProgramBuilder or the Pipeline that made it.
+struct StandIn {
+  // In a pipeline, a handle.
+  std::string name;
+  const void* maker;
+  // A pipeline releases the result when the last copy of this is gone.
+  std::shared_ptr<const void> life;
+};
+
+// An operand or a result: a dense, sparse or resident tensor, a StandIn, or (as an operand) a
+// number that takes its dtype from the tensors. Empty stands for an optional operand that is left
+// out. Copies are shallow.
 class Value {
  public:
   Value() = default;
@@ -28,6 +37,7 @@ class Value {
   Value(Sparse sparse);
   Value(const Tensor& tensor);
   Value(const Resident& resident) : held_(resident) {}
+  Value(StandIn stand_in) : held_(std::move(stand_in)) {}
   template <std::convertible_to<Scalar> Number>
   Value(Number number) : held_(Scalar(number)) {}
   template <typename T>
@@ -42,6 +52,7 @@ class Value {
   const Sparse* sparse() const { return std::get_if<Sparse>(&held_); }
   const Scalar* scalar() const { return std::get_if<Scalar>(&held_); }
   const Resident* resident() const { return std::get_if<Resident>(&held_); }
+  const StandIn* stand_in() const { return std::get_if<StandIn>(&held_); }
 
   // The dense or sparse tensor that it holds, with row-major parts.
   absl::StatusOr<Tensor> ToTensor() const;
@@ -63,7 +74,7 @@ class Value {
  private:
   absl::Status Unexpected(std::string_view expected) const;
 
-  std::variant<std::monostate, Dense, Sparse, Scalar, Resident> held_;
+  std::variant<std::monostate, Dense, Sparse, Scalar, Resident, StandIn> held_;
 };
 
 }  // namespace tensord::inline client

@@ -20,9 +20,10 @@ STUB_HEAD = f"""\
 # ruff: noqa: E501
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, SupportsFloat, SupportsIndex, TypeAlias
+from typing import Any, Generic, Literal, SupportsFloat, SupportsIndex, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ._resident import Resident
 
@@ -33,8 +34,10 @@ Result: TypeAlias = Any
 Number: TypeAlias = complex | np.number[Any] | np.bool_
 Ints: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 Priority: TypeAlias = Literal["low", "normal", "high"]
+# What an op with a list of results returns.
+Results = TypeVar("Results")
 
-class Ops:
+class Ops(Generic[Results]):
 """
 
 REFERENCE_HEAD = """\

@@ -43,6 +43,8 @@ class Dense {
 
   const std::shared_ptr<Buffer>& buffer() const { return buffer_; }
 
+  // Of the first element in the buffer, in elements.
+  int64_t offset() const { return offset_; }
   // The first element. The buffer must have its memory.
   std::byte* bytes() const { return buffer_->data() + offset_ * SizeOf(dtype_); }
   template <typename T>

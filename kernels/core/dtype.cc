@@ -56,7 +56,14 @@ std::string DTypeSet::ToString() const {
   constexpr std::array kKindNames = {"bool", "integer", "float", "complex"};
   std::vector<std::string_view> names;
   for (size_t kind = 0; kind < kKindNames.size(); ++kind) {
-    if (((kinds_ >> kind) & 1U) != 0) names.emplace_back(kKindNames[kind]);
+    const DTypeSet whole = {static_cast<Kind>(kind)};
+    if ((members_ & whole.members_) == whole.members_) {
+      names.emplace_back(kKindNames[kind]);
+      continue;
+    }
+    for (DType dtype : kAllDTypes) {
+      if (whole.contains(dtype) && contains(dtype)) names.push_back(DTypeName(dtype));
+    }
   }
   const std::string_view last = names.back();
   names.pop_back();

@@ -80,18 +80,22 @@ void AbslStringify(Sink& sink, DType dtype) {
 class DTypeSet {
  public:
   constexpr DTypeSet(std::initializer_list<Kind> kinds) {
-    for (Kind kind : kinds) kinds_ |= 1U << static_cast<unsigned>(kind);
+    for (Kind kind : kinds) {
+      for (DType dtype : kAllDTypes) members_ |= KindOf(dtype) == kind ? Bit(dtype) : 0;
+    }
+  }
+  constexpr DTypeSet(std::initializer_list<DType> dtypes) {
+    for (DType dtype : dtypes) members_ |= Bit(dtype);
   }
 
-  constexpr bool contains(DType dtype) const {
-    return ((kinds_ >> static_cast<unsigned>(KindOf(dtype))) & 1U) != 0;
-  }
-
+  constexpr bool contains(DType dtype) const { return (members_ & Bit(dtype)) != 0; }
   // Such as "integer or float".
   std::string ToString() const;
 
  private:
-  unsigned kinds_ = 0;
+  static constexpr unsigned Bit(DType dtype) { return 1U << static_cast<unsigned>(dtype); }
+
+  unsigned members_ = 0;
 };
 
 inline constexpr DTypeSet kAnyDType = {Kind::kBool, Kind::kInteger, Kind::kFloat, Kind::kComplex};

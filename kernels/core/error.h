@@ -18,6 +18,7 @@ enum class Reason : uint8_t {
   kUnsupportedDtype,  // INVALID_ARGUMENT
   kIndexOutOfRange,   // INVALID_ARGUMENT
   kUnknownHandle,     // NOT_FOUND
+  kUnknownProgram,    // NOT_FOUND
   kHandleInUse,       // ALREADY_EXISTS
   kVersionMismatch,   // ABORTED
   kNoSuchDevice,      // FAILED_PRECONDITION
@@ -26,6 +27,7 @@ enum class Reason : uint8_t {
   kTooLarge,          // RESOURCE_EXHAUSTED: can never fit.
   kMemoryFull,        // RESOURCE_EXHAUSTED: fits once something else is freed.
   kResultNotInline,   // RESOURCE_EXHAUSTED: over max_inline_bytes.
+  kRegistryFull,      // RESOURCE_EXHAUSTED: of programs.
   kBadToken,          // UNAUTHENTICATED
   kReadOnly,          // PERMISSION_DENIED
   kBusy,              // UNAVAILABLE: retry.

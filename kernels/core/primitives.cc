@@ -14,10 +14,21 @@ double Stream(const Dense& x) { return Count(x) * static_cast<double>(SizeOf(x.d
 // Each scattered access is likely a cache miss.
 constexpr double kRandomAccess = 2;
 
+// For one element, beyond moving it.
+double MathCost(const primitive::Map::Instruction& instruction) {
+  if (instruction.formula < Formula::kFloorDivide) return 0;
+  return IsComplex(instruction.dtype) ? 30 : static_cast<double>(SizeOf(instruction.dtype)) / 4;
+}
+
 double Cost(const primitive::Map& p) {
   double cost = 0;
   for (const auto& output : p.outputs) cost += Stream(output.tensor);
-  return cost * static_cast<double>(p.instructions.size());
+  cost *= static_cast<double>(p.instructions.size());
+  const auto elements = static_cast<double>(ElementCount(p.shape));
+  for (const auto& instruction : p.instructions) {
+    if (instruction.code == primitive::Map::Code::kApply) cost += elements * MathCost(instruction);
+  }
+  return cost;
 }
 double Cost(const primitive::Copy& p) { return 2 * Stream(p.to); }
 double Cost(const primitive::Range& p) { return Stream(p.x); }
@@ -51,6 +62,12 @@ double Cost(const primitive::SparseMatmul& p) {
   const auto row_bytes = static_cast<double>(p.b.dim(1) * SizeOf(p.b.dtype()));
   return Count(p.a.values) * (kRandomAccess + row_bytes / 32) + Count(p.a.row_offsets) +
          Stream(p.out);
+}
+
+double Cost(const primitive::Nearest& p) {
+  const auto queries = static_cast<double>(p.queries.dim(0));
+  return Stream(p.rows) + queries * (Count(p.rows) / 32 + static_cast<double>(p.rows.dim(0)) / 8) +
+         200 * Count(p.scores);
 }
 
 }  // namespace

@@ -19,27 +19,10 @@
 #include <vector>
 
 #include "kernels/core/dense.h"
+#include "kernels/core/formulas/list.h"
 #include "kernels/core/scalar.h"
 
 namespace tensord {
-
-// The scalar formulas of formulas.h. Both operands have one dtype, which is a 16-bit float only
-// for kBitwiseOr.
-enum class Formula : uint8_t {
-  kAdd,
-  kSubtract,
-  kMultiply,
-  kDivide,
-  kMinimum,
-  kMaximum,
-  kBitwiseOr,
-  kEqual,
-  kNotEqual,
-  kLess,
-  // Unary from here on.
-  kMagnitude,
-  kConjugate,
-};
 
 // The bytes of one element of any dtype.
 struct alignas(16) ElementBits : std::array<std::byte, 16> {};
@@ -209,9 +192,9 @@ struct Entries {
   Dense values;
 };
 
-// Merges canonical tensors of one layout and dtype, combining values with `formula`; a missing side
-// has all bits 0. `out` has room for the entries of both, and `count` (int64 [1]) says how many of
-// them were written.
+// Merges canonical tensors of one layout and dtype, combining values with `formula`: kAdd,
+// kMinimum, kMaximum or kBitwiseOr. A missing side has all bits 0. `out` has room for the entries
+// of both, and `count` (int64 [1]) says how many of them were written.
 struct Union {
   Entries a;
   Entries b;
@@ -240,6 +223,21 @@ struct SparseMatmul {
   Dense out;
 };
 
+// For each of the float32 `queries` [q, d], the k best of `rows` [n, d], best first: float32
+// `scores` and int64 `indices`, both [q, k]. `rows` is float32, a 16-bit float or int8, and n is
+// below 2^31. Rows whose bool `mask` [n] is false do not count, if there is one. NaN is the worst
+// score, the lower index wins a tie, and places left over get index -1 and an infinite score.
+struct Nearest {
+  enum class Metric : uint8_t { kDot, kCosine, kSquaredDistance };
+
+  Dense rows;
+  Dense queries;
+  Metric metric;
+  Dense mask;
+  Dense scores;
+  Dense indices;
+};
+
 }  // namespace primitive
 
 using Primitive =
@@ -248,7 +246,7 @@ using Primitive =
                  primitive::CountNonzero, primitive::Nonzero, primitive::CountKeys,
                  primitive::Partition, primitive::SortRows, primitive::Search,
                  primitive::SegmentIds, primitive::SegmentSum, primitive::Union, primitive::Gemm,
-                 primitive::SparseMatmul>;
+                 primitive::SparseMatmul, primitive::Nearest>;
 
 // A rough time on one CPU core, in nanoseconds: enough to tell short work from long.
 int64_t EstimateCost(const Primitive& step);

@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "kernels/core/element.h"
-#include "kernels/core/formulas.h"
+#include "kernels/core/formulas/all.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/formula_loops.cc"
@@ -16,23 +16,26 @@ HWY_BEFORE_NAMESPACE();
 namespace tensord::cpu::HWY_NAMESPACE {
 namespace {
 
-template <typename F, typename T>
-void Loop(const void* a, const void* b, void* out, int64_t count) {
-  const auto* x = static_cast<const T*>(a);
-  const auto* y = static_cast<const T*>(b);
-  const auto apply = [&](int64_t i) HWY_ATTR {
-    if constexpr (formulas::Unary<F, T>) {
-      return F()(x[i]);
-    } else {
-      return F()(x[i], y[i]);
-    }
-  };
-  using Result = decltype(apply(0));
+template <typename T, typename Apply>
+HWY_INLINE void Fill(const T* x, const T* y, void* out, int64_t count, const Apply& apply) {
+  using Result = decltype(apply(*x, *y));
   auto* results =
       static_cast<std::conditional_t<std::is_same_v<Result, bool>, uint8_t, Result>*>(out);
 #pragma GCC ivdep
 #pragma GCC unroll 2
-  for (int64_t i = 0; i < count; ++i) results[i] = apply(i);
+  for (int64_t i = 0; i < count; ++i) results[i] = apply(x[i], y[i]);
+}
+
+template <typename F, typename T>
+HWY_FLATTEN void Loop(const void* a, const void* b, void* out, int64_t count) {
+  const auto* x = static_cast<const T*>(a);
+  const auto* y = formulas::Unary<F, T> ? x : static_cast<const T*>(b);
+  if constexpr (formulas::HasRareCase<F, T>) {
+    formulas::math::Bits<T> rare = 0;
+    for (int64_t i = 0; i < count; ++i) rare |= F::IsRare(x[i], y[i]) ? 1U : 0U;
+    if (rare == 0) return Fill(x, y, out, count, [](T u, T v) HWY_ATTR { return F::Usual(u, v); });
+  }
+  Fill(x, y, out, count, [](T u, T v) HWY_ATTR { return formulas::Apply<F>(u, v); });
 }
 
 template <typename T>

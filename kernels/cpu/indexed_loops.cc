@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "kernels/core/element.h"
-#include "kernels/core/formulas.h"
+#include "kernels/core/formulas/arithmetic.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/indexed_loops.cc"

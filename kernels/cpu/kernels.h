@@ -33,6 +33,7 @@ absl::Status Run(const Context& context, const primitive::SegmentSum& p);
 absl::Status Run(const Context& context, const primitive::Union& p);
 absl::Status Run(const Context& context, const primitive::Gemm& p);
 absl::Status Run(const Context& context, const primitive::SparseMatmul& p);
+absl::Status Run(const Context& context, const primitive::Nearest& p);
 
 int64_t ScratchBytes(const CpuOptions& options, const primitive::Map& p);
 int64_t ScratchBytes(const CpuOptions& options, const primitive::Copy& p);
@@ -47,6 +48,7 @@ int64_t ScratchBytes(const CpuOptions& options, const primitive::SortRows& p);
 int64_t ScratchBytes(const CpuOptions& options, const primitive::Union& p);
 int64_t ScratchBytes(const CpuOptions& options, const primitive::Gemm& p);
 int64_t ScratchBytes(const CpuOptions& options, const primitive::SparseMatmul& p);
+int64_t ScratchBytes(const CpuOptions& options, const primitive::Nearest& p);
 
 // These need only the stack.
 inline int64_t ScratchBytes(const CpuOptions&, const primitive::Range&) { return 0; }

@@ -78,6 +78,8 @@ class Program {
  private:
   struct Step {
     const primitive::Map::Instruction* instruction;
+    // The slot whose room it writes.
+    int room;
     bool invariant = false;
     CastLoop cast = nullptr;
     FormulaLoop formula = nullptr;
@@ -94,9 +96,10 @@ class Program {
   }
   const void*& Values(std::byte* scratch, int step) const { return Header(scratch, step).values; }
   std::byte* Room(std::byte* scratch, int step) const {
-    return scratch + step * slot_bytes_ + Layout::kSlotHeader;
+    return scratch + steps_[step].room * slot_bytes_ + Layout::kSlotHeader;
   }
 
+  void ShareRooms(const primitive::Map& map);
   void RunStep(int step, int64_t begin, int64_t count, std::byte* scratch, void* room) const;
   void Load(int step, int64_t begin, int64_t count, std::byte* scratch, void* room) const;
 
@@ -111,7 +114,7 @@ Program::Program(const primitive::Map& map, const Layout& layout)
     : tile_size_(layout.tile_size), slot_bytes_(layout.slot_bytes) {
   for (const Dense& input : map.inputs) inputs_.emplace_back(input);
   for (const auto& instruction : map.instructions) {
-    Step& step = steps_.emplace_back(Step{&instruction});
+    Step& step = steps_.emplace_back(Step{&instruction, static_cast<int>(steps_.size())});
     if (instruction.code == Code::kLoad) step.invariant = inputs_[instruction.a].uniform();
     if (instruction.code == Code::kConstant) step.invariant = true;
     if (instruction.code != Code::kCast && instruction.code != Code::kApply) continue;
@@ -124,11 +127,46 @@ Program::Program(const primitive::Map& map, const Layout& layout)
       step.invariant = step.invariant && steps_[instruction.b].invariant;
     }
   }
+  if (tile_size_ < ElementCount(map.shape)) ShareRooms(map);
   const bool exceeds_cache = BytesTouched(map) > kCacheableBytes;
   for (const auto& [tensor, step] : map.outputs) {
     // Where it is also an input, its lines are in the cache already.
     const bool read = std::ranges::count(map.inputs, tensor.buffer(), &Dense::buffer) > 0;
     outputs_.push_back({Walk(tensor), step, SizeOf(tensor.dtype()), exceeds_cache && !read});
+  }
+}
+
+// A value takes the room of one that is spent, so that a long chain stays in the first-level cache.
+void Program::ShareRooms(const primitive::Map& map) {
+  const auto count = static_cast<int>(steps_.size());
+  // The other rooms keep their contents from tile to tile.
+  const auto computed = [&](int step) {
+    return !steps_[step].invariant &&
+           (steps_[step].cast != nullptr || steps_[step].formula != nullptr);
+  };
+  const auto operands = [&](int step) {
+    const primitive::Map::Instruction& instruction = *steps_[step].instruction;
+    return std::array{instruction.a,
+                      instruction.code == Code::kApply ? instruction.b : instruction.a};
+  };
+  absl::InlinedVector<int, 16> last_read(count, count);
+  for (int step = 0; step < count; ++step) {
+    if (!computed(step)) continue;
+    for (int operand : operands(step)) last_read[operand] = step;
+  }
+  for (const auto& output : map.outputs) last_read[output.instruction] = count;
+  absl::InlinedVector<int, 16> spare;
+  for (int step = 0; step < count; ++step) {
+    if (!computed(step)) continue;
+    if (!spare.empty()) {
+      steps_[step].room = spare.back();
+      spare.pop_back();
+    }
+    for (int operand : operands(step)) {
+      if (!computed(operand) || last_read[operand] != step) continue;
+      last_read[operand] = count;
+      spare.push_back(steps_[operand].room);
+    }
   }
 }
 

@@ -4,7 +4,7 @@
 
 #include "absl/status/status_macros.h"
 #include "kernels/core/element.h"
-#include "kernels/core/formulas.h"
+#include "kernels/core/formulas/arithmetic.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/tiles.h"
 

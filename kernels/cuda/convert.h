@@ -4,7 +4,7 @@
 // The device's element types, and casts that round as the CPU's do; only the payload of a NaN may
 // differ. NVRTC compiles this header too.
 
-#include "kernels/core/formulas.h"
+#include "kernels/core/formulas/arithmetic.h"
 
 #ifndef __CUDACC_RTC__
 #include "kernels/core/element.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "kernels/core/formulas/all.h"
 #include "kernels/cuda/map/bytecode.h"
 #include "kernels/cuda/scalars.h"
 #include "kernels/cuda/steps.h"
@@ -49,6 +50,12 @@ struct StageWords {
   int64_t* to;
 };
 
+// Out of line, or the compiler would take minutes over one huge kernel.
+template <typename F, typename T>
+TENSORD_OUT_OF_LINE void ApplyInto(T a, T b, Register& result) {
+  Write(formulas::Apply<F>(a, b), result);
+}
+
 template <typename T>
 TENSORD_DEVICE void Compute(const Bytecode::Head& head, Register* registers) {
   const T a = Read<T>(registers[head.a]);
@@ -63,7 +70,7 @@ TENSORD_DEVICE void Compute(const Bytecode::Head& head, Register* registers) {
   const T b = Read<T>(registers[head.b]);
   formulas::Visit(head.formula, [&](auto formula) {
     using F = decltype(formula);
-    if constexpr (formulas::Accepts<F, T>) Write(formulas::Apply<F>(a, b), result);
+    if constexpr (formulas::Accepts<F, T>) ApplyInto<F>(a, b, result);
   });
 }
 

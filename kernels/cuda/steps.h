@@ -28,6 +28,7 @@ absl::Status Run(const Context& context, const primitive::SegmentIds& p);
 absl::Status Run(const Context& context, const primitive::SegmentSum& p);
 absl::Status Run(const Context& context, const primitive::Union& p);
 absl::Status Run(const Context& context, const primitive::SparseMatmul& p);
+absl::Status Run(const Context& context, const primitive::Nearest& p);
 
 // The most that Run takes from the workspace. The other primitives take nothing.
 int64_t ScratchBytes(const primitive::Map& p);
@@ -41,6 +42,7 @@ int64_t ScratchBytes(const primitive::SegmentIds& p);
 int64_t ScratchBytes(const primitive::SegmentSum& p);
 int64_t ScratchBytes(const primitive::Union& p);
 int64_t ScratchBytes(const primitive::SparseMatmul& p);
+int64_t ScratchBytes(const primitive::Nearest& p);
 
 }  // namespace tensord::cuda
 

@@ -17,16 +17,18 @@
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
 #include "kernels/core/error.h"
-#include "kernels/core/formulas.h"
+#include "kernels/core/formulas/arithmetic.h"
 #include "kernels/cuda/kernels.h"
 
 // TENSORD_UNROLL goes before a loop over an array that must stay in registers.
 #ifdef __CUDACC__
 #define TENSORD_DEVICE __device__ __forceinline__
+#define TENSORD_OUT_OF_LINE __device__ __noinline__
 #define TENSORD_UNROLL _Pragma("unroll")
 #define TENSORD_NO_UNROLL _Pragma("unroll 1")
 #else
 #define TENSORD_DEVICE inline
+#define TENSORD_OUT_OF_LINE
 #define TENSORD_UNROLL
 #define TENSORD_NO_UNROLL
 #endif

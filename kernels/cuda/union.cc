@@ -142,17 +142,20 @@ struct MarkChunks {
 };
 
 template <typename F, typename T>
-concept Combines = requires(T a) { requires formulas::kSame<decltype(F()(a, a)), T>; };
+TENSORD_HOST_DEVICE T CombineBy(T a, T b) {
+  if constexpr (formulas::Accepts<F, T>) {
+    return F()(a, b);
+  } else {
+    return T{};
+  }
+}
 
 template <typename T>
 TENSORD_HOST_DEVICE T Combine(Formula formula, T a, T b) {
-  return formulas::Visit(formula, [=](auto f) -> T {
-    if constexpr (Combines<decltype(f), T>) {
-      return f(a, b);
-    } else {
-      return T{};
-    }
-  });
+  if (formula == Formula::kAdd) return CombineBy<formulas::Add>(a, b);
+  if (formula == Formula::kMinimum) return CombineBy<formulas::Minimum>(a, b);
+  if (formula == Formula::kMaximum) return CombineBy<formulas::Maximum>(a, b);
+  return CombineBy<formulas::BitwiseOr>(a, b);
 }
 
 struct WriteMerged {

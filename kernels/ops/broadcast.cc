@@ -33,8 +33,7 @@ absl::StatusOr<Dense> SpanAxes(const Dense& y, const Dense& x, const Shape& axes
 
 using Combine = Expr (*)(const Expr& x, const Expr& y);
 
-Expr Divide(const Expr& x, const Expr& y) { return Expr::Apply(Formula::kDivide, x, y); }
-Expr ReverseDivide(const Expr& x, const Expr& y) { return Divide(y, x); }
+Expr ReverseDivide(const Expr& x, const Expr& y) { return y / x; }
 Expr ReverseSubtract(const Expr& x, const Expr& y) { return y - x; }
 Expr Second(const Expr& /*x*/, const Expr& y) { return y; }
 
@@ -63,7 +62,8 @@ std::vector<Op> BroadcastOps() {
       Row<Broadcast<(operator+)>>("BroadcastAdd", parameters, kAnyDType, make::Spanning),
       Row<Broadcast<(operator-)>>("BroadcastSub", parameters, kNumbers, make::Spanning),
       Row<Broadcast<(operator*)>>("BroadcastMul", parameters, kAnyDType, make::Spanning),
-      Row<Broadcast<Divide, Kind::kFloat>>("BroadcastDiv", parameters, kAnyDType, make::Spanning),
+      Row<Broadcast<(operator/), Kind::kFloat>>("BroadcastDiv", parameters, kAnyDType,
+                                                make::Spanning),
       Row<Broadcast<ReverseSubtract>>("BroadcastRsub", parameters, kNumbers, make::Spanning),
       Row<Broadcast<ReverseDivide, Kind::kFloat>>("BroadcastRdiv", parameters, kAnyDType,
                                                   make::Spanning),

@@ -35,8 +35,8 @@ Dense Builder::New(DType dtype, Shape shape) {
 
 void Builder::Add(Primitive step) {
   if (replaying()) return;
-  const bool overwrites_operand = Writes(step, plan_.overwritable);
-  plan_.steps.push_back({std::move(step), overwrites_operand});
+  Buffer* overwritten = Writes(step, plan_.overwritable) ? plan_.overwritable : nullptr;
+  plan_.steps.emplace_back(std::move(step), overwritten, next_buffer_);
 }
 
 absl::StatusOr<std::span<const int64_t>> Builder::Measure(const Dense& x) {

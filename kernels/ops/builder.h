@@ -44,6 +44,10 @@ class Builder {
   std::optional<Sparse> CachedCanonical(const Sparse& x);
   void CacheCanonical(const Sparse& x, const Sparse& canonical);
 
+  // The plan is made only to check the arguments and find the results' shapes. A lowering may then
+  // skip a Measure that decides no shape.
+  bool shapes_only() const { return plan_.shapes_only; }
+
   const absl::Status& status() const { return status_; }
 
  private:

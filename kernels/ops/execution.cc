@@ -5,23 +5,9 @@
 
 #include "absl/status/status_macros.h"
 #include "kernels/core/error.h"
-#include "kernels/ops/builder.h"
 
 namespace tensord {
 namespace {
-
-// The buffer of the op's kOverwritable operand, unless another operand reads it too.
-Buffer* OverwritableBuffer(const Op& op, std::span<const Argument> arguments) {
-  const auto buffer_of = [](const Argument& argument) -> Buffer* {
-    const auto* dense = std::get_if<Dense>(std::get_if<Operand>(&argument));
-    return dense == nullptr ? nullptr : dense->buffer().get();
-  };
-  const auto parameter =
-      std::ranges::find(op.parameters, Parameter::Role::kOverwritable, &Parameter::role);
-  if (parameter == op.parameters.end()) return nullptr;
-  Buffer* buffer = buffer_of(arguments[parameter - op.parameters.begin()]);
-  return std::ranges::count(arguments, buffer, buffer_of) == 1 ? buffer : nullptr;
-}
 
 // Calls `visit` with each operand that is a tensor, both as it is held and as a Tensor.
 template <typename Arguments, typename Visitor>
@@ -40,42 +26,22 @@ void VisitTensors(Arguments& arguments, const Visitor& visit) {
   }
 }
 
-absl::Status CheckRanks(const std::vector<Tensor>& outputs) {
-  for (const Tensor& output : outputs) {
-    if (ShapeOf(output).size() <= kMaxRank) continue;
-    return Error(Reason::kShapeMismatch, "the result would have rank ", ShapeOf(output).size(),
-                 ", over the limit of ", kMaxRank);
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
-Execution::Execution(const Op& op, std::vector<Argument> arguments, ExecutionOptions options)
-    : op_(op), options_(options), arguments_(std::move(arguments)) {
-  if (options_.may_overwrite) plan_.overwritable = OverwritableBuffer(op_, arguments_);
-  plan_.steps.reserve(2);
-}
-
-int64_t Execution::bookkeeping_bytes() const {
-  // A few steps and views for each item, in vectors that grow by doubling.
-  constexpr int64_t kItemBytes = 8 << 10;
-  int64_t items = 0;
-  for (const Argument& argument : arguments_) {
-    if (const auto* list = std::get_if<std::vector<Operand>>(&argument)) items += std::ssize(*list);
-  }
-  return items * kItemBytes;
-}
+Execution::Execution(Routine routine, std::vector<Argument> arguments, ExecutionOptions options)
+    : routine_(std::move(routine)),
+      options_(options),
+      arguments_(std::move(arguments)),
+      planner_(routine_.start(arguments_, options_)) {}
 
 absl::Status Execution::Plan() {
-  Builder builder(plan_);
-  absl::StatusOr<std::vector<Tensor>> outputs = op_.lower(op_, builder, arguments_);
-  if (!builder.status().ok()) return WithContext(op_.name, builder.status());
-  if (plan_.awaited) return absl::OkStatus();
-  if (!outputs.ok()) return WithContext(op_.name, outputs.status());
-  outputs_ = *std::move(outputs);
-  last_stage_ = true;
-  return WithContext(op_.name, CheckRanks(outputs_));
+  return WithContext(routine_.name, planner_->PlanNext(std::exchange(measured_, {}), stage_));
+}
+
+absl::Status Execution::Explain(const absl::Status& status) const {
+  if (status.ok()) return status;
+  const std::string part = planner_ == nullptr ? "" : planner_->DescribeStage();
+  return WithContext(routine_.name, part.empty() ? status : WithContext(part, status));
 }
 
 void Execution::ForEachOperand(absl::FunctionRef<void(const Tensor&)> visit) const {
@@ -90,22 +56,22 @@ absl::Status Execution::PlaceOn(Backend& backend) {
   });
   if (transfer_ == nullptr) return absl::OkStatus();
   // The plan refers to the operands where they were.
-  plan_ = {};
-  if (options_.may_overwrite) plan_.overwritable = OverwritableBuffer(op_, arguments_);
+  stage_ = {};
+  planner_ = routine_.start(arguments_, options_);
   return Plan();
 }
 
 int64_t Execution::cost() const {
   int64_t cost = 0;
   // Fresh memory faults in at about 4 bytes a nanosecond.
-  for (const auto& buffer : plan_.unbound()) cost = SaturatingAdd(cost, buffer->size() / 4);
-  for (const auto& step : plan_.steps) cost = SaturatingAdd(cost, EstimateCost(step.primitive));
+  for (const auto& buffer : stage_.buffers) cost = SaturatingAdd(cost, buffer->size() / 4);
+  for (const auto& step : stage_.steps) cost = SaturatingAdd(cost, EstimateCost(step.primitive));
   return cost;
 }
 
 int64_t Execution::EstimateNanoseconds(const Backend& backend) const {
   int64_t total = 0;
-  for (const auto& step : plan_.steps) {
+  for (const auto& step : stage_.steps) {
     total = SaturatingAdd(total, backend.EstimateNanoseconds(step.primitive));
   }
   return total;
@@ -113,7 +79,7 @@ int64_t Execution::EstimateNanoseconds(const Backend& backend) const {
 
 int64_t Execution::ScratchBytes(const Backend& backend) const {
   int64_t most = 0;
-  for (const auto& step : plan_.steps) most = std::max(most, backend.ScratchBytes(step.primitive));
+  for (const auto& step : stage_.steps) most = std::max(most, backend.ScratchBytes(step.primitive));
   return most;
 }
 
@@ -123,7 +89,7 @@ int64_t Execution::MemoryNeeded(Backend& backend) const {
   const auto add = [&](const std::shared_ptr<Buffer>& buffer) {
     bytes = SaturatingAdd(bytes, pool.Footprint(buffer->size()));
   };
-  std::ranges::for_each(plan_.unbound(), add);
+  std::ranges::for_each(stage_.buffers, add);
   if (transfer_ != nullptr) std::ranges::for_each(transfer_->buffers(), add);
   // Back ends need not size the scratch of tensors that no machine could hold.
   if (!pool.CheckCouldFit(bytes).ok()) return bytes;
@@ -131,26 +97,36 @@ int64_t Execution::MemoryNeeded(Backend& backend) const {
   return scratch == 0 ? bytes : SaturatingAdd(bytes, pool.Footprint(scratch));
 }
 
+int64_t Execution::HeldBytes(const MemoryPool& pool) {
+  int64_t bytes = 0;
+  std::erase_if(held_, [&](const std::weak_ptr<Buffer>& held) {
+    const std::shared_ptr<Buffer> buffer = held.lock();
+    if (buffer != nullptr) bytes += pool.Footprint(buffer->size());
+    return buffer == nullptr;
+  });
+  return bytes;
+}
+
 absl::Status Execution::Reserve(Backend& backend) {
-  absl::InlinedVector<std::shared_ptr<Buffer>, 8> buffers(plan_.unbound().begin(),
-                                                          plan_.unbound().end());
+  auto buffers = stage_.buffers;
   if (transfer_ != nullptr) {
     buffers.insert(buffers.end(), transfer_->buffers().begin(), transfer_->buffers().end());
   }
   int64_t bytes = 0;
   for (const auto& buffer : buffers) bytes = SaturatingAdd(bytes, buffer->size());
-  ABSL_RETURN_IF_ERROR(WithContext(op_.name, backend.pool().CheckCouldFit(bytes)));
+  ABSL_RETURN_IF_ERROR(Explain(backend.pool().CheckCouldFit(bytes)));
   const int64_t scratch = ScratchBytes(backend);
   if (scratch > 0) buffers.push_back(std::make_shared<Buffer>(scratch));
-  ABSL_RETURN_IF_ERROR(WithContext(op_.name, backend.pool().Bind(buffers)));
+  ABSL_RETURN_IF_ERROR(Explain(backend.pool().Bind(buffers)));
   if (scratch > 0) scratch_ = buffers.back();
+  if (!stage_.outputs) held_.insert(held_.end(), buffers.begin(), buffers.end());
   reserved_ = true;
   return absl::OkStatus();
 }
 
 absl::Status Execution::CopyOperands(const Cancellation& cancellation) {
   const std::unique_ptr<Transfer> transfer = std::move(transfer_);
-  return transfer ? WithContext(op_.name, transfer->Run(cancellation)) : absl::OkStatus();
+  return transfer ? WithContext(routine_.name, transfer->Run(cancellation)) : absl::OkStatus();
 }
 
 absl::Status Execution::Run(Backend& backend, const Cancellation& cancellation) {
@@ -159,54 +135,53 @@ absl::Status Execution::Run(Backend& backend, const Cancellation& cancellation) 
   }
   reserved_ = false;
   ABSL_RETURN_IF_ERROR(CopyOperands(cancellation));
-  return WithContext(op_.name, RunStage(backend, cancellation));
+  return WithContext(routine_.name, RunStage(backend, cancellation));
 }
 
 absl::Status Execution::EnqueueSteps(Backend& backend, const Cancellation& cancellation,
                                      Workspace& workspace) {
-  for (auto& queued : plan_.steps) {
+  for (auto& queued : stage_.steps) {
     const Plan::Step step = std::move(queued);
     if (cancellation.cancelled()) return CallCancelled();
-    if (step.overwrites_operand) plan_.overwritable->set_memo(nullptr);
+    const bool overwrites = step.overwritten != nullptr;
+    if (overwrites) step.overwritten->set_memo(nullptr);
     ABSL_RETURN_IF_ERROR(backend.Enqueue(
-        step.primitive, {step.overwrites_operand ? Cancellation::Never() : cancellation, workspace,
-                         options_.allow_tf32}));
+        step.primitive,
+        {overwrites ? Cancellation::Never() : cancellation, workspace, options_.allow_tf32}));
   }
-  plan_.steps.clear();
+  stage_.steps.clear();
   return absl::OkStatus();
 }
 
 absl::Status Execution::RunStage(Backend& backend, const Cancellation& cancellation) {
-  plan_.bound_buffers = plan_.buffers.size();
-  if (last_stage_) {
-    // No later stage can ask for these, so each buffer now lives only until its last step.
+  // Unless a later stage asks for it, each buffer now lives only until its last step.
+  stage_.buffers.clear();
+  stage_.foreseen_outputs.reset();
+  if (stage_.outputs) {
+    planner_ = nullptr;
     arguments_.clear();
-    plan_.buffers.clear();
-    plan_.bound_buffers = 0;
   }
-
   Workspace workspace(backend.pool(), std::move(scratch_));
   absl::Status status = EnqueueSteps(backend, cancellation, workspace);
   // A read follows the steps in their stream, so a device is waited for only once.
-  if (status.ok() && !last_stage_) {
-    const Dense awaited = std::exchange(plan_.awaited, {});
-    std::vector<int64_t>& measured = plan_.measurements.emplace_back(awaited.size());
-    status = ReadBytes(awaited, 0, std::as_writable_bytes(std::span(measured)));
+  if (status.ok() && stage_.awaited) {
+    const Dense awaited = std::exchange(stage_.awaited, {});
+    measured_.resize(awaited.size());
+    status = ReadBytes(awaited, 0, std::as_writable_bytes(std::span(measured_)));
   }
   ABSL_RETURN_IF_ERROR(backend.Synchronize());
   ABSL_RETURN_IF_ERROR(status);
-
-  for (auto& [tensor, canonical] : std::exchange(plan_.canonical_forms, {})) {
+  for (auto& [tensor, canonical] : std::exchange(stage_.canonical_forms, {})) {
     tensor.CacheCanonical(std::move(canonical));
   }
-  done_ = last_stage_;
+  done_ = stage_.outputs.has_value();
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Tensor>> Execute(const Op& op, std::vector<Argument> arguments,
+absl::StatusOr<std::vector<Tensor>> Execute(const Routine& routine, std::vector<Argument> arguments,
                                             Backend& backend, const Cancellation& cancellation,
                                             ExecutionOptions options) {
-  Execution execution(op, std::move(arguments), options);
+  Execution execution(routine, std::move(arguments), options);
   ABSL_RETURN_IF_ERROR(execution.Plan());
   ABSL_RETURN_IF_ERROR(execution.PlaceOn(backend));
   ABSL_RETURN_IF_ERROR(execution.Run(backend, cancellation));

@@ -10,19 +10,11 @@
 #include "absl/status/statusor.h"
 #include "kernels/core/backend.h"
 #include "kernels/core/transfer.h"
-#include "kernels/ops/op.h"
-#include "kernels/ops/plan.h"
+#include "kernels/ops/planner.h"
 
 namespace tensord {
 
-struct ExecutionOptions {
-  // Lets the op write its result over its kOverwritable operand, which nobody else may read
-  // meanwhile. It does so only after every check, and can then neither fail nor be cancelled.
-  bool may_overwrite = false;
-  bool allow_tf32 = false;
-};
-
-// One call of an op, in stages. A stage ends where the op needs a number that depends on the data:
+// One call of an op or a program, in the stages that its Planner makes:
 //
 //   while (!execution.done()) {
 //     Plan();     // Quick, and tells what the stage will cost.
@@ -31,14 +23,14 @@ struct ExecutionOptions {
 //     Run();      // On any thread.
 //   }
 //
-// After any other error, only destroy it. Errors start with the op's name. Not thread-safe.
+// After any other error, only destroy it. Errors start with the routine's name. Not thread-safe.
 class Execution {
  public:
   // `arguments` has one element for each parameter. Its tensors are contiguous, on any devices.
-  Execution(const Op& op, std::vector<Argument> arguments, ExecutionOptions options = {});
+  Execution(Routine routine, std::vector<Argument> arguments, ExecutionOptions options = {});
 
-  // Host memory that planning may take, which grows with the length of list arguments.
-  int64_t bookkeeping_bytes() const;
+  // Host memory that planning may take.
+  int64_t bookkeeping_bytes() const { return planner_->bookkeeping_bytes(); }
 
   // Checks the arguments and records the next stage, without touching tensor memory.
   absl::Status Plan();
@@ -53,13 +45,27 @@ class Execution {
   int64_t cost() const;
   // Of the planned stage's steps, apart from copies of operands.
   int64_t EstimateNanoseconds(const Backend& backend) const;
+  int64_t EstimateLaterStages(const Backend& backend) const {
+    return planner_->EstimateLaterStages(backend, EstimateNanoseconds(backend));
+  }
   // What Reserve takes: the planned stage's tensors, its scratch, and copies of operands.
   int64_t MemoryNeeded(Backend& backend) const;
-  // The part of that which is free again after the stage.
+  // The part of that which is only scratch.
   int64_t ScratchBytes(const Backend& backend) const;
-  const std::vector<tensord::Plan::Step>& planned_steps() const { return plan_.steps; }
+  // Between stages: what is still in use of all that Reserve has taken.
+  int64_t HeldBytes(const MemoryPool& pool);
+  // Says in an error which stage of which routine it is about.
+  absl::Status Explain(const absl::Status& status) const;
+  const std::vector<tensord::Plan::Step>& planned_steps() const { return stage_.steps; }
   // The results, once the last stage is planned; null before. Their memory is not yet written.
-  const std::vector<Tensor>* planned_outputs() const { return last_stage_ ? &outputs_ : nullptr; }
+  const std::vector<Tensor>* planned_outputs() const {
+    return stage_.outputs ? &*stage_.outputs : nullptr;
+  }
+
+  // Those, or else stand-ins with their dtypes and shapes; null if neither is known at this stage.
+  const std::vector<Tensor>* expected_outputs() const {
+    return stage_.foreseen_outputs ? &*stage_.foreseen_outputs : planned_outputs();
+  }
 
   // Takes all the memory of the planned stage, or none.
   absl::Status Reserve(Backend& backend);
@@ -69,29 +75,31 @@ class Execution {
   absl::Status Run(Backend& backend, const Cancellation& cancellation);
 
   bool done() const { return done_; }
-  std::vector<Tensor> TakeOutputs() { return std::move(outputs_); }
+  std::vector<Tensor> TakeOutputs() { return *std::move(stage_.outputs); }
 
  private:
   absl::Status RunStage(Backend& backend, const Cancellation& cancellation);
   absl::Status EnqueueSteps(Backend& backend, const Cancellation& cancellation,
                             Workspace& workspace);
 
-  const Op& op_;
+  const Routine routine_;
   const ExecutionOptions options_;
   std::vector<Argument> arguments_;
-  tensord::Plan plan_;
-  std::vector<Tensor> outputs_;
+  std::unique_ptr<Planner> planner_;
+  Stage stage_;
+  std::vector<int64_t> measured_;
+  // What the stages before the last have reserved.
+  std::vector<std::weak_ptr<Buffer>> held_;
   // Null unless operands are still to be copied.
   std::unique_ptr<Transfer> transfer_;
   std::shared_ptr<Buffer> scratch_;
   bool reserved_ = false;
-  bool last_stage_ = false;
   bool done_ = false;
 };
 
 // Runs all stages on this thread.
 absl::StatusOr<std::vector<Tensor>> Execute(
-    const Op& op, std::vector<Argument> arguments, Backend& backend,
+    const Routine& routine, std::vector<Argument> arguments, Backend& backend,
     const Cancellation& cancellation = Cancellation::Never(), ExecutionOptions options = {});
 
 }  // namespace tensord

@@ -11,10 +11,33 @@ namespace {
 using Code = primitive::Map::Code;
 
 DType ResultType(Formula formula, DType operands) {
-  if (formula == Formula::kEqual || formula == Formula::kNotEqual || formula == Formula::kLess) {
-    return DType::kBool;
+  switch (formula) {
+    case Formula::kEqual:
+    case Formula::kNotEqual:
+    case Formula::kLess:
+    case Formula::kLessEqual:
+    case Formula::kIsFinite:
+    case Formula::kIsInfinite:
+      return DType::kBool;
+    case Formula::kMagnitude:
+    case Formula::kRealPart:
+    case Formula::kImaginaryPart:
+      return RealType(operands);
+    case Formula::kToInt32:
+      return DType::kInt32;
+    case Formula::kToInt64:
+      return DType::kInt64;
+    case Formula::kToUint64:
+      return DType::kUint64;
+    default:
+      return operands;
   }
-  return formula == Formula::kMagnitude ? RealType(operands) : operands;
+}
+
+// The dtype for which the formula is written.
+DType WorkingType(Formula formula, DType operands) {
+  const bool wide = operands == DType::kComplex64 && formula >= Formula::kSqrt;
+  return wide ? DType::kComplex128 : ComputeType(operands);
 }
 
 }  // namespace
@@ -64,9 +87,9 @@ Expr Expr::Position() { return Expr(Node{{Code::kPosition, DType::kInt64}}); }
 
 Expr Expr::Apply(Formula formula, const Expr& a, const Expr& b) {
   const DType result = ResultType(formula, a.dtype());
-  if (IsHalf(a.dtype())) {
-    const Expr wide_a = a.As(DType::kFloat32);
-    return Apply(formula, wide_a, a.node_ == b.node_ ? wide_a : b.As(DType::kFloat32)).As(result);
+  if (const DType wide = WorkingType(formula, a.dtype()); wide != a.dtype()) {
+    const Expr wide_a = a.As(wide);
+    return Apply(formula, wide_a, a.node_ == b.node_ ? wide_a : b.As(wide)).As(result);
   }
   return Expr(Node{{Code::kApply, result, formula}, {}, a.node_, b.node_});
 }

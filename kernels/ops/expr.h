@@ -50,10 +50,23 @@ inline Expr operator*(const Expr& a, const Expr& b) {
 inline Expr operator|(const Expr& a, const Expr& b) {
   return Expr::Apply(Formula::kBitwiseOr, a, b);
 }
+inline Expr operator&(const Expr& a, const Expr& b) {
+  return Expr::Apply(Formula::kBitwiseAnd, a, b);
+}
+inline Expr operator/(const Expr& a, const Expr& b) { return Expr::Apply(Formula::kDivide, a, b); }
 inline Expr Equal(const Expr& a, const Expr& b) { return Expr::Apply(Formula::kEqual, a, b); }
 inline Expr NotEqual(const Expr& a, const Expr& b) { return Expr::Apply(Formula::kNotEqual, a, b); }
 inline Expr Less(const Expr& a, const Expr& b) { return Expr::Apply(Formula::kLess, a, b); }
 inline Expr Not(const Expr& a) { return Equal(a, Expr::Constant(false, DType::kBool)); }
+
+// `condition` is bool, and the others have one dtype.
+inline Expr Where(const Expr& condition, const Expr& a, const Expr& b) {
+  const DType dtype = ComputeType(a.dtype());
+  const Expr gate = condition.As(dtype);
+  return (Expr::Apply(Formula::kOnlyIf, gate, a.As(dtype)) |
+          Expr::Apply(Formula::kUnless, gate, b.As(dtype)))
+      .As(a.dtype());
+}
 
 }  // namespace tensord
 

@@ -28,7 +28,7 @@ struct Interval {
 };
 
 absl::StatusOr<Interval> DataInterval(Builder& b, const Dense& x) {
-  if (x.size() == 0) return Interval{0, 1};
+  if (x.size() == 0 || b.shapes_only()) return Interval{0, 1};
   const Dense range = b.New(DType::kFloat64, {2});
   b.Add(primitive::Range{x, range});
   ABSL_ASSIGN_OR_RETURN(const auto bits, b.Measure(range));
@@ -67,7 +67,8 @@ absl::StatusOr<Dense> Histc(Builder& b, const Dense& x, std::optional<int64_t> b
 
 absl::StatusOr<int64_t> BincountLength(Builder& b, const Dense& x, const Dense& range,
                                        int64_t minlength) {
-  ABSL_ASSIGN_OR_RETURN(const int64_t greatest, CheckIndices(b, "x", x.dtype(), range, {}));
+  ABSL_ASSIGN_OR_RETURN(const auto measured, b.Measure(range));
+  ABSL_ASSIGN_OR_RETURN(const int64_t greatest, CheckIndexRange("x", x.dtype(), measured, {}));
   return greatest < minlength ? minlength : SaturatingAdd(greatest, 1);
 }
 
@@ -183,7 +184,7 @@ absl::StatusOr<Dense> Scatter(Builder& b, const Dense& x, int64_t listed_axis, c
                              Reachable(out, axis, index), range});
   };
   const auto check = [&](const Dense& range) {
-    return CheckIndices(b, "index", index.dtype(), range, AtLeastVector(x).dim(axis)).status();
+    return CheckIndices(b, "index", index.dtype(), range, AtLeastVector(x).dim(axis));
   };
   if (b.CanOverwrite(x)) {
     ABSL_RETURN_IF_ERROR(check(RangeOf(b, index)));
@@ -205,7 +206,7 @@ absl::StatusOr<Dense> Gather(Builder& b, const Dense& x, int64_t listed_axis, co
   Dense out = b.New(x.dtype(), index.shape());
   const Dense range = NewRange(b);
   b.Add(primitive::Gather{source, axis, AtLeastVector(index), AtLeastVector(out), range});
-  ABSL_RETURN_IF_ERROR(CheckIndices(b, "index", index.dtype(), range, source.dim(axis)).status());
+  ABSL_RETURN_IF_ERROR(CheckIndices(b, "index", index.dtype(), range, source.dim(axis)));
   return out;
 }
 

@@ -10,7 +10,8 @@ namespace tensord {
 std::span<const Op> AllOps() {
   static const auto* const kOps = [] {
     auto* ops = new std::vector<Op>;
-    for (auto family : {IndexingOps, BroadcastOps, DataFlowOps, ProductOps, SparseOps}) {
+    for (auto family : {IndexingOps, BroadcastOps, DataFlowOps, ProductOps, SparseOps,
+                        ElementwiseOps, SearchOps}) {
       std::ranges::move(family(), std::back_inserter(*ops));
     }
     return ops;

@@ -2,6 +2,7 @@
 #define TENSORD_KERNELS_OPS_OP_H_
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -28,6 +29,8 @@ struct Parameter {
     kIndex,
     // A kValue whose memory the op can reuse for its result; see Execution.
     kOverwritable,
+    // Tensors that take no part in promotion. The lowering checks their dtypes.
+    kApart,
   };
 
   // NOLINTNEXTLINE(google-explicit-constructor): rows list plain parameters by name.
@@ -36,6 +39,8 @@ struct Parameter {
   std::string_view name;
   Role role;
 };
+
+struct Merging;
 
 // One op's row.
 struct Op {
@@ -53,6 +58,27 @@ struct Op {
   DTypeSet dtypes;
   Lowering lower;
   Maker make;
+  // Null unless concurrent calls can share one pass.
+  const Merging* merging = nullptr;
+};
+
+// How calls of one op on one large operand run as one.
+struct Merging {
+  struct Offer {
+    // Calls merge if these are equal, and so are the buffers of their shared operands.
+    int64_t kind;
+    // The share of a pass that the call takes, and what one pass holds.
+    int64_t weight;
+    int64_t capacity;
+  };
+
+  // The positions of the parameters that merged calls have in common, the large one first.
+  std::vector<size_t> shared;
+  // Of valid arguments; nothing where merging would not pay.
+  std::optional<Offer> (*offer)(std::span<const Argument>);
+  // Takes the arguments of the calls one after another, with the shared ones left out after the
+  // first, and gives their results in the same order.
+  Op::Lowering lower;
 };
 
 std::span<const Op> AllOps();

@@ -18,9 +18,26 @@ namespace tensord {
 struct Plan {
   struct Step {
     Primitive primitive;
-    // It writes over an operand, so it must not stop halfway.
-    bool overwrites_operand;
+    // The operand that it writes over, if any. It must then not stop halfway.
+    Buffer* overwritten = nullptr;
+    // How many buffers the plan had when the step was added.
+    size_t buffers_before = 0;
   };
+
+  // Gives the lowering the elements that it awaits, if it does.
+  void Answer(std::vector<int64_t> elements) {
+    if (!awaited) return;
+    awaited = Dense();
+    measurements.push_back(std::move(elements));
+  }
+
+  // Readies it for another op, keeping the room of its lists. `steps` must be empty.
+  void Reset() {
+    buffers.clear();
+    bound_buffers = 0;
+    measurements.clear();
+    cache_lookups.clear();
+  }
 
   // The stage that is to run next.
   std::vector<Step> steps;
@@ -42,6 +59,8 @@ struct Plan {
 
   // The operand's buffer that the op may write over, if any.
   Buffer* overwritable = nullptr;
+  // It will never run; see Builder::shapes_only.
+  bool shapes_only = false;
 };
 
 }  // namespace tensord

@@ -7,6 +7,7 @@
 #include "kernels/ops/row.h"
 #include "kernels/ops/rules.h"
 #include "kernels/ops/selection.h"
+#include "kernels/ops/sparse_product.h"
 
 namespace tensord {
 namespace {
@@ -89,9 +90,8 @@ Dense Multiply(Builder& b, const Factors& f, DType dtype, const std::optional<Sc
     if (alpha) value = Expr::Constant(*alpha, compute) * value;
     return b.Map(shape, (addend ? *addend + value : value).As(dtype)).Reshaped(f.shape);
   }
-  const bool plain = !addend && !alpha && !f.sums_batch && f.a.dtype() == f.b.dtype();
-  const Dense out = addend ? b.Map(shape, *addend)
-                           : b.New(plain && f.a.dtype() == dtype ? dtype : compute, shape);
+  const bool plain = !alpha && !f.sums_batch && f.a.dtype() == dtype && f.b.dtype() == dtype;
+  const Dense out = addend ? b.Map(shape, *addend) : b.New(plain ? dtype : compute, shape);
   b.Add(primitive::Gemm{f.a, f.b, alpha.value_or(int64_t{1}), addend.has_value(), out});
   return b.Cast(out, dtype).Reshaped(f.shape);
 }
@@ -131,6 +131,82 @@ absl::StatusOr<Dense> AddProduct(Builder& builder, const Dense& x, const Dense& 
                   addend);
 }
 
+// Its batch axes as one, after broadcasting them to `batch`.
+Dense AsBatch(Builder& b, const Dense& x, const Shape& batch) {
+  Shape shape = batch;
+  shape.insert(shape.end(), x.shape().end() - 2, x.shape().end());
+  const Dense whole = ElementCount(shape) == x.size() ? x : b.Copy(x.BroadcastTo(shape));
+  return whole.Reshaped({ElementCount(batch), shape[batch.size()], shape.back()});
+}
+
+absl::StatusOr<Dense> DenseMatmul(Builder& builder, const Dense& a, const Dense& b) {
+  const Shaped named_a = {"a", a.shape()};
+  const Shaped named_b = {"b", b.shape()};
+  if (a.rank() == 0 || b.rank() == 0) return Mismatch(named_a, named_b, "both need an axis");
+  ABSL_RETURN_IF_ERROR(CheckInnerSize(a, b));
+  const Dense left = a.rank() == 1 ? a.Reshaped({1, a.dim(0)}) : a;
+  const Dense right = b.rank() == 1 ? b.Reshaped({b.dim(0), 1}) : b;
+  const Shape left_batch(left.shape().begin(), left.shape().end() - 2);
+  const Shape right_batch(right.shape().begin(), right.shape().end() - 2);
+  Shape batch = left_batch;
+  StretchToCover(right_batch, batch);
+  if (!BroadcastsTo(right_batch, batch)) {
+    return Mismatch(named_a, named_b, "before the last two axes, the sizes must be equal or 1");
+  }
+  Factors factors = {.shape = batch};
+  const int64_t rows = left.dim(left.rank() - 2);
+  if (a.rank() > 1) factors.shape.push_back(rows);
+  if (b.rank() > 1) factors.shape.push_back(b.shape().back());
+  const DType dtype = Promote(a.dtype(), b.dtype());
+  if (a.size() == 0 || b.size() == 0) return builder.Zeros(dtype, factors.shape);
+  // One matrix on the right serves all the rows of `a` as one product.
+  const bool shared = ElementCount(right_batch) == 1;
+  factors.a = shared ? left.Reshaped({1, a.size() / a.shape().back(), a.shape().back()})
+                     : AsBatch(builder, left, batch);
+  factors.b = AsBatch(builder, right, shared ? right_batch : batch);
+  ABSL_RETURN_IF_ERROR(builder.status());
+  return Multiply(builder, factors, dtype, {}, {});
+}
+
+absl::StatusOr<Dense> Matmul(Builder& builder, const Tensor& a, const Dense& b) {
+  if (const auto* dense = std::get_if<Dense>(&a)) return DenseMatmul(builder, *dense, b);
+  const bool by_vector = b.rank() == 1;
+  ABSL_ASSIGN_OR_RETURN(const Dense product,
+                        SparseDenseMatmul(builder, std::get<Sparse>(a),
+                                          by_vector ? b.Reshaped({b.dim(0), 1}) : b, false, false));
+  return by_vector ? product.Flattened() : product;
+}
+
+std::optional<Merging::Offer> OfferMv(std::span<const Argument> arguments) {
+  const Dense a = DenseIn(arguments[0]);
+  if (a.rank() != 2 || DenseIn(arguments[1]).rank() != 1) return std::nullopt;
+  // The results of one pass stay smaller than the matrix.
+  const int64_t capacity = std::min<int64_t>(a.dim(1) / 4, 64);
+  if (capacity < 4) return std::nullopt;
+  return Merging::Offer{static_cast<int64_t>(DenseIn(arguments[1]).dtype()), 1, capacity};
+}
+
+// The vectors become the columns of one matrix.
+absl::StatusOr<std::vector<Tensor>> MvTogether(const Op& /*op*/, Builder& builder,
+                                               std::span<const Argument> arguments) {
+  const Dense a = DenseIn(arguments[0]);
+  const int64_t count = std::ssize(arguments) / 2;
+  const Dense columns = builder.New(DenseIn(arguments[1]).dtype(), {a.dim(1), count});
+  for (int64_t i = 0; i < count; ++i) {
+    builder.Add(primitive::Copy{DenseIn(arguments[2 * i + 1]), columns.Selected(1, i)});
+  }
+  ABSL_ASSIGN_OR_RETURN(const Dense products, Product<MatrixMatrix>(builder, a, columns));
+  // One pass deals them out, where a copy for each would read all their cache lines again.
+  std::vector<Dense> outs;
+  std::vector<Expr> values;
+  for (int64_t i = 0; i < count; ++i) {
+    outs.push_back(builder.New(products.dtype(), {a.dim(0)}));
+    values.emplace_back(products.Selected(1, i));
+  }
+  builder.Add(Expr::Compile(outs, values));
+  return std::vector<Tensor>(outs.begin(), outs.end());
+}
+
 absl::StatusOr<Dense> Cross(Builder& builder, const Dense& a, const Dense& b,
                             std::optional<int64_t> listed_axis) {
   const Shaped named_a = {"a", a.shape()};
@@ -141,9 +217,7 @@ absl::StatusOr<Dense> Cross(Builder& builder, const Dense& a, const Dense& b,
     return Mismatch(named_a, named_b, "axis ", axis, " must have size 3 in both");
   }
   Shape shape = a.shape();
-  for (int i = 0; i < a.rank(); ++i) {
-    if (shape[i] == 1) shape[i] = b.dim(i);
-  }
+  StretchToCover(b.shape(), shape);
   if (!BroadcastsTo(b.shape(), shape)) {
     return Mismatch(named_a, named_b, "on each axis the sizes must be equal, or one must be 1");
   }
@@ -188,11 +262,12 @@ absl::StatusOr<Dense> Diag(Builder& b, const Dense& x, int64_t diagonal) {
 }  // namespace
 
 std::vector<Op> ProductOps() {
+  static const auto* const kMvMerging = new Merging{{0}, OfferMv, MvTogether};
   const std::vector<Parameter> factors = {"a", "b"};
   const std::vector<Parameter> terms = {"x", "a", "b", "beta", "alpha"};
   return {
       Row<Product<MatrixMatrix>>("Mm", factors, kNumbers, make::Axes<"mk,kn->mn">),
-      Row<Product<MatrixVector>>("Mv", factors, kNumbers, make::Axes<"mk,k->m">),
+      Row<Product<MatrixVector>>("Mv", factors, kNumbers, make::Axes<"mk,k->m">, kMvMerging),
       Row<Product<Outer>>("Ger", factors, kNumbers, make::Axes<"m,n->mn">),
       Row<Product<Batched>>("Bmm", factors, kNumbers, make::Axes<"bmk,bkn->bmn">),
       Row<AddProduct<MatrixMatrix>>("Addmm", terms, kNumbers, make::Axes<"mn,mk,kn">),
@@ -202,6 +277,7 @@ std::vector<Op> ProductOps() {
       Row<AddProduct<BatchSum>>("Addbmm", terms, kNumbers, make::Axes<"mn,bmk,bkn">),
       Row<Cross>("Cross", {"a", "b", "axis"}, kNumbers, make::Triples),
       Row<Diag>("Diag", {"x", "diagonal"}, kAnyDType, make::Axes<"n->nn">),
+      Row<Matmul>("Matmul", factors, kNumbers, make::Axes<"mk,kn->mn">, kMvMerging),
       Row<Nonzero>("Nonzero", {"x"}, kAnyDType, make::Mask),
   };
 }

@@ -21,6 +21,11 @@ DType OwnDType(const Operand& operand) {
 
 }  // namespace
 
+Dense DenseIn(const Argument& argument) {
+  const auto* dense = std::get_if<Dense>(std::get_if<Operand>(&argument));
+  return dense == nullptr ? Dense() : *dense;
+}
+
 ArgumentReader::ArgumentReader(const Op& op, Builder& builder, std::span<const Argument> arguments)
     : op_(op), builder_(builder), arguments_(arguments), status_(CheckDTypes()) {}
 
@@ -30,6 +35,7 @@ absl::Status ArgumentReader::CheckDTypes() {
   DType highest = DType::kBool;
   for (size_t i = 0; i < arguments_.size(); ++i) {
     const Parameter& parameter = op_.parameters[i];
+    if (parameter.role == Parameter::Role::kApart) continue;
     for (const Operand& operand : OperandsIn(arguments_[i])) {
       const DType dtype = OwnDType(operand);
       if (parameter.role == Parameter::Role::kIndex) {
@@ -62,6 +68,15 @@ absl::Status ArgumentReader::Missing() const {
                is_list ? " is empty; it needs at least one tensor" : " is required");
 }
 
+absl::Status ArgumentReader::Read(const Argument& argument, DType& value) {
+  const auto* name = std::get_if<std::string>(&argument);
+  if (name == nullptr || name->empty()) return Missing();
+  const std::optional<DType> dtype = ParseDType(*name);
+  if (!dtype) return Error(Reason::kInvalidArgument, Name(), " is not the name of a dtype");
+  value = *dtype;
+  return absl::OkStatus();
+}
+
 absl::Status ArgumentReader::Convert(const Operand& operand, Operand& value) {
   if (std::holds_alternative<Scalar>(operand)) {
     value = operand;
@@ -85,7 +100,9 @@ absl::Status ArgumentReader::Convert(const Operand& operand, Dense& value) {
     return Error(Reason::kInvalidArgument, Name(),
                  " is sparse, but must be dense; convert it with ToDense");
   }
-  const bool alone = !promoted_ || op_.parameters[position_].role == Parameter::Role::kIndex;
+  const Parameter::Role role = op_.parameters[position_].role;
+  const bool alone =
+      !promoted_ || role == Parameter::Role::kIndex || role == Parameter::Role::kApart;
   const DType dtype = alone ? DefaultDType(*scalar) : Promote(*promoted_, *scalar);
   ABSL_ASSIGN_OR_RETURN(const Expr constant, ScalarAs(Name(), *scalar, dtype));
   value = builder_.Map({}, constant);

@@ -28,6 +28,7 @@ namespace tensord {
 using OptionalInts = std::optional<std::vector<int64_t>>;
 
 inline Parameter Indices(const char* name) { return {name, Parameter::Role::kIndex}; }
+inline Parameter Apart(const char* name) { return {name, Parameter::Role::kApart}; }
 inline Parameter Overwritable(const char* name) { return {name, Parameter::Role::kOverwritable}; }
 
 // Hands a lowering its arguments in order, after the checks that all ops share.
@@ -53,6 +54,9 @@ class ArgumentReader {
   absl::Status Convert(const Operand& operand, Tensor& value);
   absl::Status Convert(const Operand& operand, Dense& value);
   absl::Status Convert(const Operand& operand, Sparse& value);
+
+  // A dtype travels as its name.
+  absl::Status Read(const Argument& argument, DType& value);
 
   template <typename T>
   absl::Status Read(const Argument& argument, T& value) {
@@ -117,13 +121,20 @@ absl::StatusOr<std::vector<Tensor>> CallLowering(absl::StatusOr<Result> (*loweri
 }
 
 template <auto kLowering>
-Op Row(std::string_view name, std::vector<Parameter> parameters, DTypeSet dtypes, Op::Maker maker) {
-  return {name, std::move(parameters), dtypes,
+Op Row(std::string_view name, std::vector<Parameter> parameters, DTypeSet dtypes, Op::Maker maker,
+       const Merging* merging = nullptr) {
+  return {name,
+          std::move(parameters),
+          dtypes,
           [](const Op& op, Builder& builder, std::span<const Argument> arguments) {
             return CallLowering(kLowering, op, builder, arguments);
           },
-          maker};
+          maker,
+          merging};
 }
+
+// Of an argument that is known to be a dense tensor, or to be left out.
+Dense DenseIn(const Argument& argument);
 
 // The rows of each family, from the file of that name.
 std::vector<Op> IndexingOps();
@@ -131,6 +142,8 @@ std::vector<Op> BroadcastOps();
 std::vector<Op> DataFlowOps();
 std::vector<Op> ProductOps();
 std::vector<Op> SparseOps();
+std::vector<Op> ElementwiseOps();
+std::vector<Op> SearchOps();
 
 }  // namespace tensord
 

@@ -31,6 +31,14 @@ bool BroadcastsTo(const Shape& shape, const Shape& target) {
                     [](int64_t size, int64_t wanted) { return size == wanted || size == 1; });
 }
 
+void StretchToCover(const Shape& other, Shape& shape) {
+  if (other.size() > shape.size()) shape.insert(shape.begin(), other.size() - shape.size(), 1);
+  for (size_t axis = 0; axis < other.size(); ++axis) {
+    int64_t& size = shape[shape.size() - other.size() + axis];
+    if (size == 1) size = other[axis];
+  }
+}
+
 absl::StatusOr<int> ResolveAxis(int64_t axis, int rank) {
   if (axis >= -rank && axis < rank) return static_cast<int>(axis < 0 ? axis + rank : axis);
   if (rank == 0) {
@@ -85,10 +93,11 @@ absl::StatusOr<int64_t> CheckIndexRange(std::string_view name, DType dtype,
                limit.value_or(kMaxInt64));
 }
 
-absl::StatusOr<int64_t> CheckIndices(Builder& b, std::string_view name, DType dtype,
-                                     const Dense& range, std::optional<int64_t> limit) {
+absl::Status CheckIndices(Builder& b, std::string_view name, DType dtype, const Dense& range,
+                          int64_t limit) {
+  if (b.shapes_only()) return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(const auto measured, b.Measure(range));
-  return CheckIndexRange(name, dtype, measured, limit);
+  return CheckIndexRange(name, dtype, measured, limit).status();
 }
 
 }  // namespace tensord

@@ -45,6 +45,9 @@ absl::Status CheckNotNegative(std::string_view name, int64_t value);
 // Whether `shape` stretches to `target` by NumPy's rule.
 bool BroadcastsTo(const Shape& shape, const Shape& target);
 
+// Adds axes to `shape`, and grows those of size 1, to match `other`.
+void StretchToCover(const Shape& other, Shape& shape);
+
 // Counts a negative axis from the end.
 absl::StatusOr<int> ResolveAxis(int64_t axis, int rank);
 // In the order given, and none repeated; every axis when left out.
@@ -63,8 +66,8 @@ absl::StatusOr<int64_t> CheckIndexRange(std::string_view name, DType dtype,
                                         std::span<const int64_t> range,
                                         std::optional<int64_t> limit);
 // Measures `range`, and checks it as above.
-absl::StatusOr<int64_t> CheckIndices(Builder& b, std::string_view name, DType dtype,
-                                     const Dense& range, std::optional<int64_t> limit);
+absl::Status CheckIndices(Builder& b, std::string_view name, DType dtype, const Dense& range,
+                          int64_t limit);
 
 }  // namespace tensord
 

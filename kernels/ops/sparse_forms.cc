@@ -87,6 +87,9 @@ Sparse SortEntries(Builder& b, const Sparse& x) {
 
 absl::StatusOr<Sparse> Canonical(Builder& b, const Sparse& x) {
   if (x.canonical()) return x;
+  if (b.shapes_only()) {
+    return Sparse::Unchecked(x.shape(), x.row_offsets(), x.keys(), x.values(), /*canonical=*/true);
+  }
   if (std::optional<Sparse> cached = b.CachedCanonical(x)) return *std::move(cached);
   ABSL_ASSIGN_OR_RETURN(const Sparse summed, SumRepeats(b, SortEntries(b, x)));
   Sparse canonical = ToLayout(b, summed, x.is_csr());
@@ -118,8 +121,11 @@ absl::StatusOr<Sparse> Unite(Builder& b, const Sparse& x, const Sparse& y, Formu
                                   b.New(compute, {room})};
   const Dense count = b.New(DType::kInt64, {1});
   b.Add(primitive::Union{prepare(x), prepare(y), formula, out, count});
-  ABSL_ASSIGN_OR_RETURN(const auto measured, b.Measure(count));
-  const int64_t nnz = measured[0];
+  int64_t nnz = room;
+  if (!b.shapes_only()) {
+    ABSL_ASSIGN_OR_RETURN(const auto measured, b.Measure(count));
+    nnz = measured[0];
+  }
   const Dense values =
       compute == dtype ? Truncate(b, out.values, nnz) : b.Cast(out.values.Sliced(0, 0, nnz), dtype);
   return Sparse::Unchecked(x.shape(), out.row_offsets, Truncate(b, out.keys, nnz), values,

@@ -135,6 +135,11 @@ struct WorkMeter::Counter {
     MultiplyAdd(p.out.dtype(), p.a.values.size(), p.b.dim(1));
   }
 
+  void operator()(const primitive::Nearest& p) const {
+    for (const Dense& x : {p.rows, p.queries, p.mask}) Read(x);
+    MultiplyAdd(DType::kFloat32, p.rows.size(), p.queries.dim(0));
+  }
+
   WorkMeter& meter;
 };
 

@@ -72,6 +72,9 @@ absl::StatusOr<Argument> DecodeParameter(const FieldDescriptor& field, const Val
       return Expect(When(value.has_number_value(), value.number_value()), "a number");
     case FieldDescriptor::TYPE_BOOL:
       return Expect(When(value.has_bool_value(), value.bool_value()), "true or false");
+    case FieldDescriptor::TYPE_ENUM:
+      return Expect(When(ParseDType(value.string_value()).has_value(), value.string_value()),
+                    "a dtype, such as \"float32\"");
     default:
       return Expect(When(value.has_string_value(), value.string_value()), "a string");
   }
@@ -193,7 +196,10 @@ void EncodeRequest(std::span<const Argument> arguments, std::span<const v1::Resi
             [&](int64_t value) { fields.SetInt64(&request, field, value); },
             [&](double value) { fields.SetDouble(&request, field, value); },
             [&](bool value) { fields.SetBool(&request, field, value); },
-            [&](const std::string& value) { fields.SetString(&request, field, value); }},
+            [&](const std::string& value) {
+              if (field->enum_type() == nullptr) return fields.SetString(&request, field, value);
+              fields.SetEnumValue(&request, field, EncodeDType(*ParseDType(value)));
+            }},
         arguments[i]);
   }
 }

@@ -65,7 +65,10 @@ Tensor ToTensor(const Operand& operand) {
 }
 
 absl::Status CheckDuration(const Execution& execution, const Device& device) {
-  const double seconds = static_cast<double>(execution.EstimateNanoseconds(device.backend())) / 1e9;
+  const double seconds =
+      static_cast<double>(SaturatingAdd(execution.EstimateNanoseconds(device.backend()),
+                                        execution.EstimateLaterStages(device.backend()))) /
+      1e9;
   if (seconds <= kLongestSeconds) return absl::OkStatus();
   return Error(Reason::kTooLarge, "one run would take about ", std::ceil(seconds), " s on ",
                device.name(), ", over the limit of ", kLongestSeconds, " s; use smaller operands");
@@ -84,7 +87,7 @@ int64_t FootprintIn(const MemoryPool& pool, const Blueprint& blueprint) {
 Task<> Trial::Check(const Blueprint& blueprint, bool to_run) {
   int64_t bytes = FootprintIn(device_.pool(), blueprint);
   CO_RETURN_IF_ERROR(WithContext("the operands", device_.pool().CheckCouldFit(bytes)));
-  Execution execution(op_, blueprint.arguments);
+  Execution execution(routine_, blueprint.arguments);
   CO_ASSIGN_OR_RETURN(const Hold charge,
                       co_await call_.Charge(execution.bookkeeping_bytes(), Growth::kMore));
   CO_RETURN_IF_ERROR(execution.Plan());
@@ -161,10 +164,11 @@ Task<absl::StatusOr<double>> Trial::RunOnce(bool allow_tf32, bool count_work,
       return status;
     };
   }
-  OpRun run(call_, op_, std::move(options));
+  OpRun run(call_, routine_, std::move(options));
   std::vector<Argument> arguments = arguments_;
   const Clock::time_point start = Clock::now() - call_.waited();
-  CO_ASSIGN_OR_RETURN(measurement.results, co_await run.Run(std::move(arguments)));
+  CO_ASSIGN_OR_RETURN(OpRun::Outcome outcome, co_await run.Run(std::move(arguments)));
+  measurement.results = std::move(outcome.results);
   const std::chrono::nanoseconds time = Clock::now() - call_.waited() - start - counting;
   if (meter) measurement.work = meter->Finish(measurement.results);
   co_return std::max(static_cast<double>(time.count()), 1.0);

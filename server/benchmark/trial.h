@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/ops/operands/recipe.h"
+#include "kernels/ops/planner.h"
 #include "kernels/ops/work.h"
 #include "server/benchmark/activity.h"
 #include "server/benchmark/repeats.h"
@@ -26,11 +27,14 @@ struct Measurement {
   std::vector<Tensor> results;
 };
 
-// One op with its operands on one device. Its methods give way to other calls every few
+// One op or program with its operands on one device. Its methods give way to other calls every few
 // milliseconds.
 class Trial {
  public:
-  Trial(Call& call, const Op& op, Device& device) : call_(call), op_(op), device_(device) {}
+  Trial(Call& call, const Op& op, Device& device) : Trial(call, op, op, device) {}
+  // `signature` only names the routine's arguments.
+  Trial(Call& call, const Op& signature, Routine routine, Device& device)
+      : call_(call), op_(signature), routine_(std::move(routine)), device_(device) {}
 
   // Makes the operands. With `to_run`, it first refuses them if Measure would have to.
   Task<> Make(Blueprint blueprint, bool to_run);
@@ -50,6 +54,7 @@ class Trial {
 
   Call& call_;
   const Op& op_;
+  const Routine routine_;
   Device& device_;
   Hold hold_;
   std::vector<Argument> arguments_;

@@ -36,7 +36,7 @@ Prospect ProspectOn(Device& device, const Execution& execution, const Device* de
     const auto add = [&](const Tensor& x) {
       copies.Add(x, pool.device(), destination->pool().device());
     };
-    if (const std::vector<Tensor>* outputs = execution.planned_outputs()) {
+    if (const std::vector<Tensor>* outputs = execution.expected_outputs()) {
       for (const Tensor& output : *outputs) add(output);
     } else {
       // Results whose size depends on the data tend to be as large as the operands.
@@ -44,9 +44,10 @@ Prospect ProspectOn(Device& device, const Execution& execution, const Device* de
     }
   }
   const int64_t run = execution.EstimateNanoseconds(device.backend());
+  const int64_t later = execution.EstimateLaterStages(device.backend());
   return {.wait = device.scheduler().EstimateWait(device.is_cpu() ? execution.cost() : run),
           .copies = EstimateCopies(copies.count, copies.bytes),
-          .run = run,
+          .run = SaturatingAdd(run, later),
           .has_room = memory <= pool.limit() - pool.stats().used};
 }
 

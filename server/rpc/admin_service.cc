@@ -5,6 +5,7 @@
 #include "codec/tensor.h"
 #include "codec/transport.h"
 #include "kernels/ops/op.h"
+#include "server/rpc/op_binding.h"
 #include "server/rpc/services.h"
 #include "tensord/v1/admin_service.pb.h"
 

@@ -11,6 +11,7 @@
 #include "server/benchmark/messages.h"
 #include "server/benchmark/trial.h"
 #include "server/rpc/fields.h"
+#include "server/rpc/program_call.h"
 #include "server/rpc/services.h"
 #include "server/store/handle.h"
 
@@ -40,15 +41,6 @@ constexpr std::string_view kBuild =
     ", with sanitizers"
 #endif
     ;
-
-absl::StatusOr<OpBinding> BindOp(std::string_view name) {
-  const Op* op = FindOp(name);
-  if (op == nullptr) {
-    return Error(Reason::kInvalidArgument, "there is no op ", Quoted(name),
-                 "; use a name from ListOps, as it is spelled there");
-  }
-  return OpBinding::Create(*op, *OpServiceDescriptor().FindMethodByName(name)->input_type());
-}
 
 absl::StatusOr<Device*> ChooseDevice(const Devices& devices, std::string_view name) {
   ABSL_ASSIGN_OR_RETURN(Device* const named, devices.Find(name));
@@ -80,29 +72,28 @@ absl::StatusOr<benchmark::RepeatLimits> DecodeLimits(const v1::BenchmarkRequest&
   return limits;
 }
 
-Task<> AdoptOwnRequest(Call& call, const OpBinding& binding, google::protobuf::Any& packed,
-                       Trial& trial) {
-  std::unique_ptr<OpBinding::Message> request = binding.NewRequest();
-  if (!packed.type_url().ends_with(absl::StrCat("/", request->GetTypeName()))) {
-    co_return Error(Reason::kInvalidArgument, "request has the type ", Quoted(packed.type_url()),
-                    ", but ", binding.op().name, " takes ", request->GetTypeName());
-  }
-  CO_RETURN_IF_ERROR(co_await call.Parse(absl::Cord(std::move(*packed.mutable_value())), *request));
-  OpArguments arguments;
-  CO_ASSIGN_OR_RETURN(Hold hold, co_await DecodeOperands(call, binding, *request, arguments));
-  request = nullptr;
-  call.DropMessage();
+Task<> AdoptArguments(Call& call, OpArguments arguments, Hold hold, Trial& trial) {
   // The claim ends here, so that no writer waits for the benchmark. A writer copies a buffer that
   // has another owner, which leaves these operands as they are.
   std::optional<Claim> claim(call.store());
-  for (const OpArguments::Reference& reference : arguments.references) {
-    claim->AddRead({reference.field, reference.handle});
-  }
+  CO_RETURN_IF_ERROR(AddReads(arguments, *claim));
   CO_RETURN_IF_ERROR(co_await call.Acquire(*claim));
   for (size_t i = 0; i < arguments.references.size(); ++i) call.KeepCounted(claim->PeekRead(i));
   CO_RETURN_IF_ERROR(TakeResidents(*claim, call.runtime().devices, arguments));
   claim.reset();
   co_return co_await trial.Adopt(std::move(arguments.values), std::move(hold));
+}
+
+Task<> AdoptOwnRequest(Call& call, const OpBinding& binding, google::protobuf::Any& packed,
+                       Trial& trial) {
+  std::unique_ptr<OpBinding::Message> request = binding.NewRequest();
+  CO_RETURN_IF_ERROR(CheckTypeUrl(binding, packed.type_url()));
+  CO_RETURN_IF_ERROR(co_await call.Parse(absl::Cord(std::move(*packed.mutable_value())), *request));
+  OpArguments arguments;
+  CO_ASSIGN_OR_RETURN(Hold hold, co_await DecodeOperands(call, binding, *request, arguments));
+  request = nullptr;
+  call.DropMessage();
+  co_return co_await AdoptArguments(call, std::move(arguments), std::move(hold), trial);
 }
 
 void EncodePlatform(const Device& device, v1::Platform& message) {
@@ -156,9 +147,24 @@ void EncodeOperands(const Op& op, const Trial& trial, Response& response) {
 }
 
 // Fills all of the response that needs no ceiling. The tensors are gone when it returns.
+Task<absl::StatusOr<Measurement>> Measure(Trial& trial, const Op& op, const Device& device,
+                                          const v1::BenchmarkRequest& request,
+                                          benchmark::RepeatLimits limits,
+                                          v1::BenchmarkResponse& response) {
+  CO_ASSIGN_OR_RETURN(Measurement measurement,
+                      co_await trial.Measure(limits, request.allow_tf32()));
+  response.set_op(request.op());
+  EncodePlatform(device, *response.mutable_platform());
+  EncodeOperands(op, trial, response);
+  EncodeMeasurement(measurement, response);
+  measurement.results.clear();
+  co_return measurement;
+}
+
 Task<absl::StatusOr<Measurement>> TimeOp(Call& call, v1::BenchmarkRequest& request, Device& device,
                                          v1::BenchmarkResponse& response) {
-  CO_ASSIGN_OR_RETURN(const OpBinding binding, BindOp(request.op()));
+  CO_ASSIGN_OR_RETURN(const OpBinding* const found, FindBinding(request.op()));
+  const OpBinding& binding = *found;
   CO_ASSIGN_OR_RETURN(const benchmark::RepeatLimits limits, DecodeLimits(request));
   CO_RETURN_IF_ERROR(co_await call.MakeTimeFor(kSetUpCost));
   Trial trial(call, binding.op(), device);
@@ -168,14 +174,30 @@ Task<absl::StatusOr<Measurement>> TimeOp(Call& call, v1::BenchmarkRequest& reque
     CO_ASSIGN_OR_RETURN(Blueprint blueprint, benchmark::DecodeRecipe(request.recipe(), binding));
     CO_RETURN_IF_ERROR(co_await trial.Make(std::move(blueprint), /*to_run=*/true));
   }
-  CO_ASSIGN_OR_RETURN(Measurement measurement,
-                      co_await trial.Measure(limits, request.allow_tf32()));
-  response.set_op(request.op());
-  EncodePlatform(device, *response.mutable_platform());
-  EncodeOperands(binding.op(), trial, response);
-  EncodeMeasurement(measurement, response);
-  measurement.results.clear();
-  co_return measurement;
+  co_return co_await Measure(trial, binding.op(), device, request, limits, response);
+}
+
+Task<absl::StatusOr<Measurement>> TimeProgram(Call& call, v1::BenchmarkRequest& request,
+                                              Device& device, v1::BenchmarkResponse& response) {
+  CO_ASSIGN_OR_RETURN(const benchmark::RepeatLimits limits, DecodeLimits(request));
+  v1::RunRequest run;
+  if (!request.request().Is<v1::RunRequest>()) {
+    co_return Error(Reason::kInvalidArgument, "Run has no recipe; give a ", run.GetTypeName(),
+                    " as request");
+  }
+  CO_RETURN_IF_ERROR(
+      co_await call.Parse(absl::Cord(std::move(*request.mutable_request()->mutable_value())), run));
+  ProgramCall program(call);
+  OpArguments arguments;
+  CO_ASSIGN_OR_RETURN(Hold hold, co_await program.Decode(run, arguments));
+  call.DropMessage();
+  Op signature = {.name = "Run", .dtypes = kAnyDType};
+  for (const program::External& external : program.program().externals) {
+    signature.parameters.emplace_back(external.name.empty() ? "constant" : external.name.c_str());
+  }
+  Trial trial(call, signature, program.routine(), device);
+  CO_RETURN_IF_ERROR(co_await AdoptArguments(call, std::move(arguments), std::move(hold), trial));
+  co_return co_await Measure(trial, signature, device, request, limits, response);
 }
 
 Task<> AddCeilings(Call& call, benchmark::CeilingCache& cache, Device& device,
@@ -207,8 +229,9 @@ Task<> Benchmark(Call& call, benchmark::CeilingCache& cache) {
   CO_ASSIGN_OR_RETURN(const Priority priority, DecodePriority(request.priority()));
   call.set_priority(priority);
   v1::BenchmarkResponse response;
+  const auto time = request.op() == "Run" ? TimeProgram : TimeOp;
   CO_ASSIGN_OR_RETURN(const Measurement measurement,
-                      co_await TimeOp(call, request, *device, response));
+                      co_await time(call, request, *device, response));
   if (!request.skip_ceilings()) {
     CO_RETURN_IF_ERROR(co_await AddCeilings(call, cache, *device, measurement, response));
   }
@@ -239,7 +262,8 @@ Task<> MakeOperands(Call& call) {
   CO_RETURN_IF_ERROR(call.CheckMayWrite());
   v1::MakeOperandsRequest request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
-  CO_ASSIGN_OR_RETURN(const OpBinding binding, BindOp(request.op()));
+  CO_ASSIGN_OR_RETURN(const OpBinding* const found, FindBinding(request.op()));
+  const OpBinding& binding = *found;
   CO_ASSIGN_OR_RETURN(Device* const device, ChooseDevice(call.runtime().devices, request.device()));
   CO_ASSIGN_OR_RETURN(const Store::Duration lease, LeaseOf(request, call.runtime()));
   if (!request.handle_prefix().empty()) {

@@ -22,8 +22,17 @@ constexpr int64_t kUnaccountedBytes = 1024;
 
 // A client that reads at least this fast never counts as stalled.
 constexpr int64_t kNanosecondsPerSentByte = 32;
+constexpr std::chrono::nanoseconds kSlice = std::chrono::milliseconds(2);
+constexpr std::chrono::nanoseconds kRpcThreadSlice = std::chrono::microseconds(50);
+// Without tail calls, the stack grows with each part that never suspends.
+constexpr int kMostPartsInSlice = 128;
 
 }  // namespace
+
+absl::Status StartingWith(std::string_view name, const absl::Status& status) {
+  return status.message().starts_with(absl::StrCat(name, ": ")) ? status
+                                                                : WithContext(name, status);
+}
 
 Call::Call(Runtime& runtime)
     : runtime_(runtime), grant_(runtime.tenants.anyone()), share_(store().quota()) {
@@ -49,6 +58,7 @@ Task<> Call::MakeTimeOn(Device& device, int64_t cost) {
 
 Task<> Call::Yield(Device& device, int64_t cost) {
   Scheduler::NoteWorkDone();
+  slice_.reset();
   turn_cost_ = cost;
   turn_device_ = &device;
   const Clock::time_point start = Clock::now();
@@ -64,6 +74,28 @@ Task<> Call::Yield(Device& device, int64_t cost) {
   }
   waited_ += Clock::now() - start;
   co_return CheckCancelled();
+}
+
+Task<> Call::GoOn(Device& device, int64_t cost) {
+  const Clock::time_point now = Clock::now();
+  if (!slice_)
+    slice_ = {now + (device.scheduler().OnRunner() ? kSlice : kRpcThreadSlice), kMostPartsInSlice};
+  if (--slice_->parts_left > 0 && now < slice_->end) co_return co_await MakeTimeOn(device, cost);
+  co_return co_await Yield(device, std::max(cost, kSlice.count()));
+}
+
+Task<> Call::WaitForOthers(absl::FunctionRef<bool(absl::AnyInvocable<void()>)> start) {
+  const Clock::time_point begun = Clock::now();
+  runtime_.admission.Park(account_, /*on_client=*/false);
+  co_await Suspend([&](std::coroutine_handle<> resume) {
+    return start([this, resume] {
+      ForgetTurn();
+      ResumeTurn(resume, /*failed=*/false);
+    });
+  });
+  runtime_.admission.Unpark(account_);
+  waited_ += Clock::now() - begun;
+  co_return absl::OkStatus();
 }
 
 Scheduler::Job Call::JobFor(std::coroutine_handle<> resume) const {
@@ -124,11 +156,7 @@ Task<absl::StatusOr<Hold>> Call::Reserve(const Device& device, int64_t bytes, Gr
       share_.Adjust(-bytes);
       co_return account_.verdict();
     }
-    Hold hold;
-    hold.admission_ = &admission;
-    hold.account_ = &account_;
-    hold.share_ = &share_;
-    hold.pool_ = request.pool;
+    Hold hold = NewHold(device);
     hold.bytes_ = bytes;
     const absl::Cleanup taken = [&] { admission.Taken(account_); };
     // A cancelled call may have been resumed on the wrong kind of thread.
@@ -143,6 +171,22 @@ Task<absl::StatusOr<Hold>> Call::Reserve(const Device& device, int64_t bytes, Gr
       co_return status;
     }
   }
+}
+
+Hold Call::NewHold(const Device& device) {
+  Hold hold;
+  hold.admission_ = &runtime_.admission;
+  hold.account_ = &account_;
+  hold.share_ = &share_;
+  hold.pool_ = runtime_.admission.IndexOf(device.pool());
+  return hold;
+}
+
+Hold Call::Adopt(const Device& device, int64_t bytes) {
+  if (NeedsNoAccount(bytes)) return {};
+  Hold hold = NewHold(device);
+  hold.Resize(bytes);
+  return hold;
 }
 
 Task<absl::StatusOr<Hold>> Call::Charge(int64_t bytes, Growth growth) {
@@ -172,6 +216,7 @@ Task<> Call::Acquire(Claim& claim) {
 void Call::ForgetTurn() {
   turn_device_ = &runtime_.devices.cpu();
   turn_cost_ = 0;
+  slice_.reset();
 }
 
 void Call::BeginSending(int64_t bytes) {
@@ -202,8 +247,7 @@ Task<> Call::Serve(std::string_view name, const Method& method, const Grant& gra
   DropMessage();
   if (status.ok()) co_return status;
   until_sent_.clear();
-  const bool named = status.message().starts_with(absl::StrCat(name, ": "));
-  co_return named ? status : WithContext(name, status);
+  co_return StartingWith(name, status);
 }
 
 void Call::Cancel() {
@@ -216,6 +260,10 @@ void Call::Cancel() {
 
 void Call::Conclude() {
   if (cancellation_.cancelled()) store().Discard(stored_);
+  LetGo();
+}
+
+void Call::LetGo() {
   until_sent_.clear();
   counted_.clear();
   runtime_.admission.Close(account_);

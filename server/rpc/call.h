@@ -56,6 +56,9 @@ struct Method {
 // By path, such as "/tensord.v1.OpService/Flip".
 using Methods = absl::flat_hash_map<std::string, Method>;
 
+// Puts "name: " before the message of an error, unless it is there already.
+absl::Status StartingWith(std::string_view name, const absl::Status& status);
+
 // Whether a call may ask a device for more memory while it still holds what it asks for now.
 enum class Growth : uint8_t { kMore, kLast };
 
@@ -88,6 +91,10 @@ class Call {
   // Call once a large message has been freed, so that other calls may read theirs.
   void DropMessage();
 
+  // For a stream of requests: the same as Read, but the call lets go of all that it holds, and does
+  // not count as work until the message is here.
+  Task<absl::StatusOr<bool>> ReadWhenReady(Message& message);
+
   // Sends one message of a stream, at the pace of the client.
   virtual Task<> Write(const Message& message) = 0;
   // Sets the one response, which goes out with the status if that is OK.
@@ -102,6 +109,15 @@ class Call {
   Task<> MakeTimeOn(Device& device, int64_t cost);
   // The same, but always by way of the queue, so that a long loop lets other calls run.
   Task<> Yield(Device& device, int64_t cost);
+  // MakeTimeOn, for each of a long series of parts. It yields after each slice of the call's time.
+  Task<> GoOn(Device& device, int64_t cost);
+
+  // Waits until another call runs `wake`, unless `start` returns false. That may happen at once on
+  // another thread, so `start` must touch nothing of this call's after it has passed `wake` on.
+  Task<> WaitForOthers(absl::FunctionRef<bool(absl::AnyInvocable<void()> wake)> start);
+  // Says that others spent this much of that wait on this call's work.
+  void NoteWorkByOthers(std::chrono::nanoseconds time) { waited_ -= time; }
+
   // Continues once the claim is granted or refused.
   Task<> Acquire(Claim& claim);
 
@@ -112,6 +128,8 @@ class Call {
                                      absl::FunctionRef<absl::Status()> allocate);
   // The same for host memory that does not come from the pool. It counts while the Hold lives.
   Task<absl::StatusOr<Hold>> Charge(int64_t bytes, Growth growth);
+  // For memory that another call has reserved, and handed over.
+  Hold Adopt(const Device& device, int64_t bytes);
   // Fails where Reserve would fail at once, which spares a wait for a worker.
   absl::Status CheckRoom(const Device& device, int64_t bytes) const;
   // For the memory of the response.
@@ -119,6 +137,7 @@ class Call {
   // For a tensor that the call holds past its claim: it counts against the quota even if released.
   void KeepCounted(const Store::Record& record) { counted_.push_back(record.counted); }
 
+  Priority priority() const { return priority_; }
   void set_priority(Priority priority) { priority_ = priority; }
   // The time spent waiting for workers, memory and resident tensors.
   std::chrono::nanoseconds waited() const { return waited_; }
@@ -165,6 +184,8 @@ class Call {
   Scheduler::Job JobFor(std::coroutine_handle<> resume) const;
   void ResumeTurn(std::coroutine_handle<> resume, bool failed);
   void ForgetTurn();
+  Hold NewHold(const Device& device);
+  void LetGo();
 
   Runtime& runtime_;
   Cancellation cancellation_;
@@ -179,6 +200,12 @@ class Call {
   // What the call has made time for on its present thread.
   Device* turn_device_ = nullptr;
   int64_t turn_cost_ = 0;
+  // How long GoOn stays on that thread.
+  struct Slice {
+    std::chrono::steady_clock::time_point end;
+    int parts_left;
+  };
+  std::optional<Slice> slice_;
 
   Intake::Ticket ticket_;
   bool has_message_ = false;

@@ -71,6 +71,17 @@ Task<absl::StatusOr<bool>> Call::Read(Message& message) {
   co_return true;
 }
 
+Task<absl::StatusOr<bool>> Call::ReadWhenReady(Message& message) {
+  Scheduler::NoteWorkDone();
+  DropMessage();
+  LetGo();
+  member_.reset();
+  priority_ = Priority::kNormal;
+  const absl::StatusOr<bool> present = co_await Read(message);
+  member_.emplace(runtime_.workload);
+  co_return present;
+}
+
 Task<> Call::Parse(absl::Cord bytes, Message& message) {
   if (Length(bytes) <= kLargestUnsurveyed) co_return ParseNow(bytes, message);
   co_return co_await ParseLarge(std::move(bytes), message);

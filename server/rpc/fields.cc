@@ -6,6 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "codec/lists.h"
 #include "kernels/core/error.h"
+#include "server/rpc/relocate.h"
 
 namespace tensord {
 namespace {
@@ -45,6 +46,17 @@ absl::StatusOr<Priority> DecodePriority(v1::Priority priority) {
   }
   if (priority == v1::PRIORITY_HIGH) return Priority::kHigh;
   return priority == v1::PRIORITY_LOW ? Priority::kLow : Priority::kNormal;
+}
+
+absl::Status AddReads(const OpArguments& arguments, Claim& claim) {
+  for (const OpArguments::Reference& reference : arguments.references) {
+    if (reference.is_ref) {
+      return Error(Reason::kInvalidArgument, reference.field,
+                   " is a ref, which only a step of Run can have; use a resident tensor's handle");
+    }
+    claim.AddRead({reference.field, reference.handle});
+  }
+  return absl::OkStatus();
 }
 
 absl::Status TakeResidents(Claim& claim, const Devices& devices, OpArguments& arguments) {
@@ -130,7 +142,7 @@ Task<absl::StatusOr<Hold>> DecodeOperands(Call& call, const OpBinding& binding,
     call.KeepUntilSent(std::move(lists));
   }
   const auto decode = [&] {
-    arguments = {};
+    arguments.Clear();
     return binding.Decode(request, host.pool(), arguments);
   };
   if (bytes == 0) {
@@ -153,6 +165,35 @@ Task<absl::StatusOr<Hold>> PrepareToEncode(Call& call, std::span<const Tensor> t
       co_await call.MakeTimeFor(std::ssize(tensors) * kTensorCost + entries * kListEntryCost));
   if (entries == 0) co_return Hold();
   co_return co_await call.Charge(entries * kListEntryBytes, Growth::kLast);
+}
+
+Task<absl::StatusOr<Snapshot>> TakeSnapshot(Call& call, const std::string& handle,
+                                            std::optional<int64_t> if_version) {
+  Claim claim(call.store());
+  claim.AddRead({"handle", handle, if_version});
+  CO_RETURN_IF_ERROR(co_await call.Acquire(claim));
+  Snapshot snapshot = {claim.TakeRead(0), claim.ReceiptOfRead(0)};
+  CO_RETURN_IF_ERROR(call.runtime().devices.CheckAlive(snapshot.record.tensor));
+  co_return snapshot;
+}
+
+Task<> EncodeResident(Call& call, const std::string& handle, InlineFormat format,
+                      v1::Tensor& message) {
+  constexpr std::string_view kRemedy = "use Download";
+  CO_ASSIGN_OR_RETURN(Snapshot snapshot, co_await TakeSnapshot(call, handle, {}));
+  const std::span<Tensor> tensors(&snapshot.record.tensor, 1);
+  const int64_t least = format.LeastBytes(tensors);
+  if (least > format.max_bytes) co_return format.TooLarge(least, kRemedy);
+  const Growth growth = format.encoding == Encoding::kLists ? Growth::kMore : Growth::kLast;
+  CO_ASSIGN_OR_RETURN(Relocation moved,
+                      co_await Relocate(call, tensors, call.runtime().devices.cpu(), growth));
+  CO_ASSIGN_OR_RETURN(Hold lists, co_await PrepareToEncode(call, tensors, format.encoding));
+  EncodeTensor(tensors[0], format.encoding, message);
+  const auto bytes = static_cast<int64_t>(message.ByteSizeLong());
+  if (bytes > format.max_bytes) co_return format.TooLarge(bytes, kRemedy);
+  call.KeepUntilSent(std::move(format.encoding == Encoding::kLists ? lists : moved.hold));
+  call.KeepCounted(snapshot.record);
+  co_return absl::OkStatus();
 }
 
 Task<absl::StatusOr<Store::Receipt>> KeepTensors(Call& call, std::vector<Tensor> tensors,

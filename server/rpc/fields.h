@@ -22,6 +22,9 @@ namespace tensord {
 
 absl::StatusOr<Priority> DecodePriority(v1::Priority priority);
 
+// Adds a read for each reference. Fails if one is a name, which has a meaning only in a program.
+absl::Status AddReads(const OpArguments& arguments, Claim& claim);
+
 // Puts the reads of a granted claim in the places of the references that they were made for.
 absl::Status TakeResidents(Claim& claim, const Devices& devices, OpArguments& arguments);
 
@@ -77,6 +80,19 @@ Task<absl::StatusOr<Hold>> DecodeOperands(Call& call, const OpBinding& binding,
 // lists take.
 Task<absl::StatusOr<Hold>> PrepareToEncode(Call& call, std::span<const Tensor> tensors,
                                            Encoding encoding);
+
+// One version of a tensor. While it lives, writers copy the tensor instead of waiting.
+struct Snapshot {
+  Store::Record record;
+  Store::Receipt receipt;
+};
+
+Task<absl::StatusOr<Snapshot>> TakeSnapshot(Call& call, const std::string& handle,
+                                            std::optional<int64_t> if_version);
+
+// Fills `message` with the value of a resident tensor, and counts its memory until that is sent.
+Task<> EncodeResident(Call& call, const std::string& handle, InlineFormat format,
+                      v1::Tensor& message);
 
 // Store::Insert, once there is memory for the bookkeeping.
 Task<absl::StatusOr<Store::Receipt>> KeepTensors(Call& call, std::vector<Tensor> tensors,

@@ -2,8 +2,12 @@
 
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
+#include "codec/status.h"
 #include "kernels/core/error.h"
+#include "kernels/ops/rules.h"
+#include "tensord/v1/op_service.pb.h"
 
 namespace tensord {
 namespace {
@@ -11,15 +15,37 @@ namespace {
 using google::protobuf::DownCastMessage;
 using google::protobuf::FieldDescriptor;
 
-// `index` is the position in a list, or negative for a single tensor.
-absl::Status DecodeInto(Operand& place, const v1::Tensor& message, std::string_view name, int index,
-                        Parameter::Role role, MemoryPool& pool, OpArguments& arguments) {
-  const auto field = [&] {
-    return index < 0 ? std::string(name) : absl::StrCat(name, "[", index, "]");
-  };
-  if (message.has_resident()) {
-    arguments.references.push_back(
-        {field(), message.resident().handle(), &place, role == Parameter::Role::kOverwritable});
+// Nothing else refers to the service's file, so the linker would leave it out.
+[[gnu::used]] const void* const kServiceFile =
+    &descriptor_table_tensord_2fv1_2fop_5fservice_2eproto;
+
+using Bindings = absl::flat_hash_map<std::string_view, OpBinding>;
+
+absl::StatusOr<Bindings> BindAll() {
+  Bindings bindings;
+  for (const Op& op : AllOps()) {
+    const google::protobuf::MethodDescriptor* rpc = OpServiceDescriptor().FindMethodByName(op.name);
+    if (rpc == nullptr) return absl::InternalError(absl::StrCat(op.name, " has a row but no RPC"));
+    ABSL_ASSIGN_OR_RETURN(OpBinding binding, OpBinding::Create(op, *rpc->input_type()));
+    bindings.emplace(op.name, std::move(binding));
+  }
+  return bindings;
+}
+
+const absl::StatusOr<Bindings>& AllBindings() {
+  static const auto* const kBindings = new absl::StatusOr<Bindings>(BindAll());
+  return *kBindings;
+}
+
+}  // namespace
+
+absl::Status DecodeInto(Operand& place, const v1::Tensor& message,
+                        absl::FunctionRef<std::string()> field, Parameter::Role role,
+                        MemoryPool& pool, OpArguments& arguments) {
+  if (message.has_resident() || message.has_ref()) {
+    arguments.references.emplace_back(
+        field(), message.has_ref() ? message.ref() : message.resident().handle(), &place, role,
+        message.has_ref());
     return absl::OkStatus();
   }
   absl::StatusOr<Operand> operand = DecodeOperand(
@@ -33,8 +59,6 @@ absl::Status DecodeInto(Operand& place, const v1::Tensor& message, std::string_v
   return absl::OkStatus();
 }
 
-}  // namespace
-
 std::optional<OpBinding::Type> OpBinding::TypeOf(const FieldDescriptor& field) {
   if (field.message_type() == v1::Tensor::descriptor()) {
     return field.is_repeated() ? Type::kTensors : Type::kTensor;
@@ -42,6 +66,7 @@ std::optional<OpBinding::Type> OpBinding::TypeOf(const FieldDescriptor& field) {
   if (field.is_repeated()) return std::nullopt;
   if (field.message_type() == v1::Scalar::descriptor()) return Type::kScalar;
   if (field.message_type() == v1::IntList::descriptor()) return Type::kIntList;
+  if (field.enum_type() == v1::DType_descriptor()) return Type::kDType;
   if (field.type() == FieldDescriptor::TYPE_INT64) return Type::kInt;
   if (field.type() == FieldDescriptor::TYPE_DOUBLE) return Type::kDouble;
   if (field.type() == FieldDescriptor::TYPE_BOOL) return Type::kBool;
@@ -76,8 +101,12 @@ std::unique_ptr<OpBinding::Message> OpBinding::NewRequest() const {
   return std::unique_ptr<Message>(prototype_->New());
 }
 
+bool OpBinding::HasOptions(const Message& request) const {
+  return reflection_->HasField(request, options_);
+}
+
 v1::CallOptions OpBinding::TakeOptions(Message& request) const {
-  if (!reflection_->HasField(request, options_)) return {};
+  if (!HasOptions(request)) return {};
   return std::move(
       DownCastMessage<v1::CallOptions>(*reflection_->MutableMessage(&request, options_)));
 }
@@ -115,14 +144,16 @@ absl::Status OpBinding::DecodeField(const Message& request, const Field& field, 
   };
   switch (field.type) {
     case Type::kTensor:
-      return DecodeInto(value.emplace<Operand>(), DownCastMessage<v1::Tensor>(message()),
-                        descriptor->name(), -1, field.role, pool, arguments);
+      return DecodeInto(
+          value.emplace<Operand>(), DownCastMessage<v1::Tensor>(message()),
+          [&] { return std::string(descriptor->name()); }, field.role, pool, arguments);
     case Type::kTensors: {
       auto& list = value.emplace<std::vector<Operand>>(reflection_->FieldSize(request, descriptor));
       for (int i = 0; i < std::ssize(list); ++i) {
         const Message& element = reflection_->GetRepeatedMessage(request, descriptor, i);
-        ABSL_RETURN_IF_ERROR(DecodeInto(list[i], DownCastMessage<v1::Tensor>(element),
-                                        descriptor->name(), i, field.role, pool, arguments));
+        ABSL_RETURN_IF_ERROR(DecodeInto(
+            list[i], DownCastMessage<v1::Tensor>(element),
+            [&] { return ItemName(descriptor->name(), i); }, field.role, pool, arguments));
       }
       break;
     }
@@ -149,8 +180,37 @@ absl::Status OpBinding::DecodeField(const Message& request, const Field& field, 
     case Type::kString:
       value.emplace<std::string>(reflection_->GetString(request, descriptor));
       break;
+    case Type::kDType: {
+      const auto number = static_cast<v1::DType>(reflection_->GetEnumValue(request, descriptor));
+      if (number == v1::DTYPE_UNSPECIFIED) break;
+      const absl::StatusOr<DType> dtype = DecodeDType(number);
+      if (!dtype.ok()) return AtField(descriptor->name(), dtype.status());
+      value.emplace<std::string>(DTypeName(*dtype));
+      break;
+    }
   }
   return absl::OkStatus();
+}
+
+const google::protobuf::ServiceDescriptor& OpServiceDescriptor() {
+  return *google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(
+      "tensord.v1.OpService");
+}
+
+absl::Status CheckBindings() { return AllBindings().status(); }
+
+absl::StatusOr<const OpBinding*> FindBinding(std::string_view name) {
+  const Bindings& bindings = *AllBindings();
+  if (const auto found = bindings.find(name); found != bindings.end()) return &found->second;
+  return Error(Reason::kInvalidArgument, "there is no op ", Quoted(name),
+               "; use a name from ListOps, as it is spelled there");
+}
+
+absl::Status CheckTypeUrl(const OpBinding& binding, std::string_view url) {
+  const std::string_view type = binding.prototype().GetTypeName();
+  if (url.substr(url.rfind('/') + 1) == type) return absl::OkStatus();
+  return Error(Reason::kInvalidArgument, "request has the type ", Quoted(url), ", but ",
+               binding.op().name, " takes ", type);
 }
 
 }  // namespace tensord

@@ -18,13 +18,23 @@ namespace tensord {
 
 // The parameters of one request, apart from the message.
 struct OpArguments {
-  // A resident operand, whose place in `values` is still empty.
+  // An operand from elsewhere, whose place in `values` is still empty.
   struct Reference {
     std::string field;
     std::string handle;
     Operand* place;
-    bool overwritable;
+    Parameter::Role role = Parameter::Role::kValue;
+    // `handle` is then a name in a program.
+    bool is_ref = false;
   };
+
+  // Keeps the room of its lists.
+  void Clear() {
+    values.clear();
+    references.clear();
+    encoding.reset();
+    inline_bytes = 0;
+  }
 
   std::vector<Argument> values;
   std::vector<Reference> references;
@@ -33,6 +43,11 @@ struct OpArguments {
   // The memory of the inline tensors.
   int64_t inline_bytes = 0;
 };
+
+// Decodes one operand into its place, or notes the reference that it is. `field` names it.
+absl::Status DecodeInto(Operand& place, const v1::Tensor& message,
+                        absl::FunctionRef<std::string()> field, Parameter::Role role,
+                        MemoryPool& pool, OpArguments& arguments);
 
 // Maps the fields of an op's request message to the parameters of its row. Thread-safe.
 class OpBinding {
@@ -44,8 +59,10 @@ class OpBinding {
                                           const google::protobuf::Descriptor& request);
 
   const Op& op() const { return *op_; }
+  const Message& prototype() const { return *prototype_; }
   std::unique_ptr<Message> NewRequest() const;
 
+  bool HasOptions(const Message& request) const;
   v1::CallOptions TakeOptions(Message& request) const;
   // Calls `visit` with each tensor field, and each entry of a list of them.
   void ForEachTensor(const Message& request,
@@ -54,7 +71,17 @@ class OpBinding {
   absl::Status Decode(const Message& request, MemoryPool& pool, OpArguments& arguments) const;
 
  private:
-  enum class Type : uint8_t { kTensor, kTensors, kScalar, kIntList, kInt, kDouble, kBool, kString };
+  enum class Type : uint8_t {
+    kTensor,
+    kTensors,
+    kScalar,
+    kIntList,
+    kInt,
+    kDouble,
+    kBool,
+    kString,
+    kDType
+  };
 
   struct Field {
     const google::protobuf::FieldDescriptor* descriptor;
@@ -74,6 +101,16 @@ class OpBinding {
   std::vector<Field> fields_;
   const google::protobuf::FieldDescriptor* options_ = nullptr;
 };
+
+const google::protobuf::ServiceDescriptor& OpServiceDescriptor();
+
+// Fails if an op's row does not match its request message.
+absl::Status CheckBindings();
+// By the name of the op's RPC. CheckBindings has passed.
+absl::StatusOr<const OpBinding*> FindBinding(std::string_view name);
+
+// Of a request that came as an Any.
+absl::Status CheckTypeUrl(const OpBinding& binding, std::string_view url);
 
 }  // namespace tensord
 

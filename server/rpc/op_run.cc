@@ -16,18 +16,23 @@ constexpr int64_t kPlannedBytesPerNanosecond = 4;
 
 }  // namespace
 
-Task<absl::StatusOr<std::vector<Tensor>>> OpRun::Run(std::vector<Argument> arguments,
-                                                     Hold operands) {
+int64_t FootprintOn(const Device& device, std::span<const Tensor> tensors) {
+  int64_t bytes = 0;
+  for (const Tensor& tensor : tensors) bytes += device.pool().Footprint(SizeBytes(tensor));
+  return bytes;
+}
+
+Task<absl::StatusOr<OpRun::Outcome>> OpRun::Run(std::vector<Argument> arguments, Hold operands) {
   const Devices& devices = call_.runtime().devices;
   std::optional<std::vector<Argument>> spare;
   if (options_.device == nullptr && devices.all().size() > 1) spare = arguments;
   for (Device* device = options_.device;; device = &devices.cpu()) {
     hold_ = {};
-    Execution execution(op_, std::exchange(arguments, {}), options_.execution);
+    Execution execution(routine_, std::exchange(arguments, {}), options_.execution);
     CO_RETURN_IF_ERROR(co_await Place(execution, device));
     if (device_->is_cpu()) spare.reset();
     const absl::Status status = co_await RunStages(execution);
-    if (status.ok()) co_return TakeOutputs(execution, std::move(operands));
+    if (status.ok()) co_return TakeOutcome(execution, std::move(operands));
     if (!spare || !MayRetryOnCpu(status)) co_return status;
     arguments = *std::exchange(spare, std::nullopt);
   }
@@ -49,12 +54,12 @@ Task<> OpRun::Place(Execution& execution, Device* device) {
 
 Task<> OpRun::RunStages(Execution& execution) {
   Backend& backend = device_->backend();
-  while (true) {
+  for (bool first = true;; first = false) {
     const int64_t memory = execution.MemoryNeeded(backend);
-    CO_RETURN_IF_ERROR(call_.CheckRoom(*device_, memory));
+    CO_RETURN_IF_ERROR(execution.Explain(call_.CheckRoom(*device_, memory)));
     const std::vector<Tensor>* planned = execution.planned_outputs();
-    if (planned != nullptr && options_.check_outputs) {
-      CO_RETURN_IF_ERROR(options_.check_outputs(*planned));
+    if (execution.expected_outputs() != nullptr && options_.check_outputs) {
+      CO_RETURN_IF_ERROR(options_.check_outputs(*execution.expected_outputs()));
     }
     if (options_.on_stage) {
       CO_RETURN_IF_ERROR(options_.on_stage(execution));
@@ -64,14 +69,17 @@ Task<> OpRun::RunStages(Execution& execution) {
     // A copy waits for a GPU, which an RPC thread must not.
     if (copies > 0)
       cost = std::max(SaturatingAdd(cost, copies), device_->scheduler().least_queued_cost());
-    CO_RETURN_IF_ERROR(co_await call_.MakeTimeOn(*device_, cost));
+    if (first || routine_.op != nullptr) {
+      CO_RETURN_IF_ERROR(co_await call_.MakeTimeOn(*device_, cost));
+    } else {
+      CO_RETURN_IF_ERROR(co_await call_.GoOn(*device_, cost));
+    }
     const Growth afterwards = device_->is_cpu() ? options_.growth : Growth::kLast;
     const auto reserve = [&] { return execution.Reserve(backend); };
     CO_ASSIGN_OR_RETURN(
         Hold stage,
         co_await call_.Reserve(*device_, memory, planned ? afterwards : Growth::kMore, reserve));
     hold_.Absorb(std::move(stage));
-    const int64_t scratch = planned ? 0 : execution.ScratchBytes(backend);
     if (copies > 0) {
       const Clock::time_point start = Clock::now();
       CO_RETURN_IF_ERROR(execution.CopyOperands(call_.cancellation()));
@@ -79,19 +87,17 @@ Task<> OpRun::RunStages(Execution& execution) {
     }
     CO_RETURN_IF_ERROR(execution.Run(device_->backend_for_this_thread(), call_.cancellation()));
     if (execution.done()) co_return absl::OkStatus();
-    hold_.Resize(hold_.bytes() - scratch);
+    hold_.Resize(std::min(hold_.bytes(), execution.HeldBytes(backend.pool())));
     CO_RETURN_IF_ERROR(execution.Plan());
   }
 }
 
-std::vector<Tensor> OpRun::TakeOutputs(Execution& execution, Hold operands) {
-  std::vector<Tensor> outputs = execution.TakeOutputs();
+OpRun::Outcome OpRun::TakeOutcome(Execution& execution, Hold operands) {
+  std::vector<Tensor> results = execution.TakeOutputs();
   // A result may share the memory of an operand.
   if (device_->is_cpu()) hold_.Absorb(std::move(operands));
-  int64_t bytes = 0;
-  for (const Tensor& output : outputs) bytes += device_->pool().Footprint(SizeBytes(output));
-  hold_.Resize(std::min(hold_.bytes(), bytes));
-  return outputs;
+  hold_.Resize(std::min(hold_.bytes(), FootprintOn(*device_, results)));
+  return {std::move(hold_), std::move(results), device_, copy_time_};
 }
 
 bool OpRun::MayRetryOnCpu(const absl::Status& status) const {

@@ -13,7 +13,7 @@
 
 namespace tensord {
 
-// One op on its way through the server: placed, then admitted and run stage by stage.
+// One op or program on its way through the server: placed, then admitted and run stage by stage.
 class OpRun {
  public:
   struct Options {
@@ -30,30 +30,31 @@ class OpRun {
     std::function<absl::Status(const Execution&)> on_stage;
   };
 
-  OpRun(Call& call, const Op& op, Options options)
-      : call_(call), op_(op), options_(std::move(options)) {}
+  struct Outcome {
+    // Stands for the results.
+    Hold hold;
+    std::vector<Tensor> results;
+    // It ran the call, and has the results.
+    Device* device = nullptr;
+    // Of operands.
+    std::chrono::nanoseconds copy_time{};
+  };
 
-  // Leaves the results on device(). A call that "auto" gave to a GPU starts again on the CPU if the
-  // GPU fails or has no room after all. `operands` stands for the memory that only `arguments`
-  // holds.
-  Task<absl::StatusOr<std::vector<Tensor>>> Run(std::vector<Argument> arguments,
-                                                Hold operands = {});
+  OpRun(Call& call, Routine routine, Options options)
+      : call_(call), routine_(std::move(routine)), options_(std::move(options)) {}
 
-  // Stands for the results.
-  Hold TakeHold() { return std::move(hold_); }
-
-  Device& device() const { return *device_; }
-  // Of operands.
-  std::chrono::nanoseconds copy_time() const { return copy_time_; }
+  // A call that "auto" gave to a GPU starts again on the CPU if the GPU fails or has no room after
+  // all. `operands` stands for the memory that only `arguments` holds.
+  Task<absl::StatusOr<Outcome>> Run(std::vector<Argument> arguments, Hold operands = {});
 
  private:
   Task<> Place(Execution& execution, Device* device);
   Task<> RunStages(Execution& execution);
-  std::vector<Tensor> TakeOutputs(Execution& execution, Hold operands);
+  Outcome TakeOutcome(Execution& execution, Hold operands);
   bool MayRetryOnCpu(const absl::Status& status) const;
 
   Call& call_;
-  const Op& op_;
+  const Routine routine_;
   const Options options_;
   Device* device_ = nullptr;
   Hold bookkeeping_;
@@ -62,6 +63,9 @@ class OpRun {
   int64_t estimated_copy_time_ = 0;
   std::chrono::nanoseconds copy_time_{};
 };
+
+// What tensors on a device count against its limit.
+int64_t FootprintOn(const Device& device, std::span<const Tensor> tensors);
 
 }  // namespace tensord
 

@@ -4,17 +4,12 @@
 #include "absl/status/status.h"
 #include "server/rpc/call.h"
 
-namespace google::protobuf {
-class ServiceDescriptor;
-}  // namespace google::protobuf
-
 namespace tensord {
-
-const google::protobuf::ServiceDescriptor& OpServiceDescriptor();
 
 // Fails if an op's row does not match its request message.
 absl::Status AddOpService(Methods& methods);
 void AddTensorService(Methods& methods);
+void AddProgramService(Methods& methods);
 void AddAdminService(Methods& methods);
 void AddBenchmarkService(Methods& methods);
 // Health and reflection.

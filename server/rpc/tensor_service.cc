@@ -105,22 +105,6 @@ Task<> StoreTensor(Call& call, Tensor tensor, Device& home, const v1::StoreOptio
   co_return absl::OkStatus();
 }
 
-// One version of a tensor. While it lives, writers copy the tensor instead of waiting.
-struct Snapshot {
-  Store::Record record;
-  Store::Receipt receipt;
-};
-
-Task<absl::StatusOr<Snapshot>> TakeSnapshot(Call& call, const std::string& handle,
-                                            std::optional<int64_t> if_version) {
-  Claim claim(call.store());
-  claim.AddRead({"handle", handle, if_version});
-  CO_RETURN_IF_ERROR(co_await call.Acquire(claim));
-  Snapshot snapshot = {claim.TakeRead(0), claim.ReceiptOfRead(0)};
-  CO_RETURN_IF_ERROR(call.runtime().devices.CheckAlive(snapshot.record.tensor));
-  co_return snapshot;
-}
-
 Task<> Put(Call& call) {
   CO_RETURN_IF_ERROR(call.CheckMayWrite());
   v1::PutRequest request;
@@ -154,24 +138,11 @@ Task<> Copy(Call& call) {
 }
 
 Task<> Get(Call& call) {
-  constexpr std::string_view kRemedy = "use Download";
   v1::GetRequest request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
   CO_ASSIGN_OR_RETURN(const InlineFormat format, InlineFormat::Of(request, Encoding::kRaw));
-  CO_ASSIGN_OR_RETURN(Snapshot snapshot, co_await TakeSnapshot(call, request.handle(), {}));
-  const std::span<Tensor> tensors(&snapshot.record.tensor, 1);
-  const int64_t least = format.LeastBytes(tensors);
-  if (least > format.max_bytes) co_return format.TooLarge(least, kRemedy);
-  const Growth growth = format.encoding == Encoding::kLists ? Growth::kMore : Growth::kLast;
-  CO_ASSIGN_OR_RETURN(Relocation moved,
-                      co_await Relocate(call, tensors, call.runtime().devices.cpu(), growth));
-  CO_ASSIGN_OR_RETURN(Hold lists, co_await PrepareToEncode(call, tensors, format.encoding));
   v1::Tensor response;
-  EncodeTensor(tensors[0], format.encoding, response);
-  const auto bytes = static_cast<int64_t>(response.ByteSizeLong());
-  if (bytes > format.max_bytes) co_return format.TooLarge(bytes, kRemedy);
-  call.KeepUntilSent(std::move(format.encoding == Encoding::kLists ? lists : moved.hold));
-  call.KeepCounted(snapshot.record);
+  CO_RETURN_IF_ERROR(co_await EncodeResident(call, request.handle(), format, response));
   call.Respond(response);
   co_return absl::OkStatus();
 }

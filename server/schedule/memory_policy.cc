@@ -113,6 +113,7 @@ void MemoryPolicy::Close(Account& account) {
   accounts_[account.index_] = accounts_.back();
   accounts_.pop_back();
   account.shares_.clear();
+  account.pinned_ = 0;
 }
 
 void MemoryPolicy::Park(Account& account, bool on_client, Duration grace, Time now) {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 
@@ -21,8 +22,8 @@ constexpr size_t kPrefixDigits = 28;
 constexpr size_t kMostNumbered = 0x10000;
 
 bool IsHex(std::string_view text, size_t digits) {
-  return text.size() == digits &&
-         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+  const auto is_digit = [](char c) { return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f'); };
+  return text.size() == digits && std::ranges::count_if(text, is_digit) == std::ssize(text);
 }
 
 bool IsHandle(std::string_view text) { return IsHex(text, 2 * kHandleBytes); }
@@ -63,6 +64,11 @@ absl::StatusOr<std::vector<std::string>> NumberedHandles(std::string_view prefix
     handles.push_back(absl::StrCat(prefix, absl::Hex(i, absl::kZeroPad4)));
   }
   return handles;
+}
+
+absl::Status HandleInUse(std::string_view handle) {
+  return Error(Reason::kHandleInUse, "handle ", handle,
+               " is in use; choose another, release it, or overwrite it with out");
 }
 
 absl::Status UnknownHandle(std::string_view handle) {

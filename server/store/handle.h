@@ -24,6 +24,7 @@ absl::Status CheckHandlePrefix(std::string_view prefix);
 absl::StatusOr<std::vector<std::string>> NumberedHandles(std::string_view prefix, size_t count);
 
 absl::Status UnknownHandle(std::string_view handle);
+absl::Status HandleInUse(std::string_view handle);
 
 }  // namespace tensord
 

@@ -14,7 +14,9 @@ namespace {
 
 constexpr size_t kClaimPlaces = 2048;
 
-bool InUse(const Store::Entry& entry) { return entry.holding.any() || entry.waiting != nullptr; }
+bool InUse(const Store::Entry& entry) {
+  return entry.holding.any() || entry.waiting != nullptr || entry.lease_suspended;
+}
 
 }  // namespace
 
@@ -56,9 +58,7 @@ absl::Status Store::CheckFree(std::span<const std::string> handles, Time now) {
     if (!seen.insert(handle).second) {
       return Error(Reason::kInvalidArgument, "handle ", handle, " is chosen twice");
     }
-    if (Find(handle, now) == nullptr) continue;
-    return Error(Reason::kHandleInUse, "handle ", handle,
-                 " is in use; choose another, release it, or overwrite it with out");
+    if (Find(handle, now) != nullptr) return HandleInUse(handle);
   }
   return absl::OkStatus();
 }
@@ -94,6 +94,16 @@ void Store::Discard(const Receipt& receipt) {
     const std::shared_ptr<Entry> entry = stored.lock();
     const std::scoped_lock lock(mutex_);
     if (entry != nullptr && !entry->removed) Remove(*entry);
+  }
+}
+
+void Store::SuspendLeases(const Receipt& receipt, bool suspended) {
+  for (const std::weak_ptr<Entry>& stored : receipt) {
+    const std::shared_ptr<Entry> entry = stored.lock();
+    if (entry == nullptr) continue;
+    const std::scoped_lock lock(mutex_);
+    entry->lease_suspended = suspended;
+    if (!suspended) entry->expiry = clock_() + entry->lease;
   }
 }
 
@@ -172,6 +182,13 @@ int64_t Store::CountTensors() {
 void Store::CountBytes(const Tensor& tensor, int sign) {
   bytes_.Add(DeviceOf(tensor), sign * SizeBytes(tensor));
   bytes_.Add(nullptr, sign * kEntryBytes);
+}
+
+std::shared_ptr<const void> Store::CountOther(int64_t bytes) {
+  bytes_.Add(nullptr, bytes);
+  return {this, [this, bytes, counted = quota_.CountResident(bytes)](const void*) {
+            bytes_.Add(nullptr, -bytes);
+          }};
 }
 
 void Store::CountAgainstQuota(Record& record) {

@@ -64,6 +64,9 @@ class Store {
   // Calls check it as they reserve memory, so Insert does not.
   Quota& quota() { return quota_; }
 
+  // Counts host memory that the tenant keeps beside its tensors, while the result lives.
+  std::shared_ptr<const void> CountOther(int64_t bytes);
+
   // Fails unless the handles are well-formed, distinct and not in use.
   absl::Status CheckFree(std::span<const std::string> handles);
 
@@ -71,6 +74,8 @@ class Store {
   absl::StatusOr<Receipt> Insert(std::vector<Tensor> tensors, std::span<const std::string> handles,
                                  Duration lease, Visitor stored);
   void Discard(const Receipt& receipt);
+  // A suspended lease does not run out, and starts afresh when it is resumed.
+  void SuspendLeases(const Receipt& receipt, bool suspended);
 
   // Looks at a tensor's description; its elements may be changing.
   absl::Status Describe(std::string_view handle, Visitor visit);
@@ -150,6 +155,7 @@ struct Store::Entry : Record {
   Deadlines::iterator deadline;
   std::shared_ptr<Buffer> charge;
   bool removed = false;
+  bool lease_suspended = false;
   Users holding;
   // Null while no claim waits.
   std::unique_ptr<Waiters> waiting;

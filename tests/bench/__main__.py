@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-from . import cliffs, cost, kernels, wire
+from . import cliffs, cost, kernels, programs, wire
 from .peers import PEERS
 from .processes import ROOT, BenchError
 from .report import describe_machine, replace_generated
@@ -17,6 +17,8 @@ from .settings import Settings, progress
 PARTS = {
     "kernels": kernels.run_table,
     "sweep": kernels.run_sweep,
+    "elementwise": kernels.run_elementwise,
+    "programs": programs.run,
     "cliffs": cliffs.run,
     "wire": wire.run,
     "cost": cost.run,

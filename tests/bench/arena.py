@@ -8,11 +8,11 @@ import tensord
 
 from . import verdicts
 from .cases import Case
-from .peers import PEERS
+from .peers import LIBRARIES, PEERS
 from .peers.runner import Trial
 from .processes import Worker, installed, start_tensord
 from .report import Section, figure, ms
-from .resident import DeviceTime, ResidentCall, sample_round_trip
+from .resident import ChainCall, DeviceTime, ResidentCall, sample_round_trip
 from .settings import Settings, progress
 
 
@@ -73,8 +73,9 @@ class Measurement:
 class Arena(contextlib.ExitStack):
     """A server and the peers' processes, of which one runs at a time."""
 
-    def __init__(self, settings: Settings, section: Section):
+    def __init__(self, settings: Settings, section: Section, peers=LIBRARIES):
         super().__init__()
+        self._peers = peers
         self._settings = settings
         self._section = section
         self._workers = {}
@@ -87,8 +88,8 @@ class Arena(contextlib.ExitStack):
 
     def start_peers(self) -> bool:
         """Returns whether there are any."""
-        for name, peer in PEERS.items():
-            if self._settings.wants_peer(name) and installed(peer.packages):
+        for name in self._peers:
+            if self._settings.wants_peer(name) and installed(PEERS[name].packages):
                 self._workers[name] = self.enter_context(Worker("peers.runner:Runner", name))
         self._forget()  # which also waits until every peer has started
         return bool(self._workers)
@@ -122,7 +123,8 @@ class Arena(contextlib.ExitStack):
     def measure(self, case: Case, effort: Effort, every_idiom_must_agree=True) -> Measurement:
         self._forget()
         ours, on_device, round_trips = [], [], []
-        with ResidentCall(self.client, case, self._settings.seed) as call:
+        kind = ChainCall if case.op == "chain" else ResidentCall
+        with kind(self.client, case, self._settings.seed) as call:
             theirs = {idiom: [] for idiom in self._check(case, call, every_idiom_must_agree)}
             running = list(theirs)
             for _ in range(effort.rounds):

@@ -4,7 +4,9 @@ import dataclasses
 
 import tensord
 
-_OPERANDS = {"x", "y", "a", "b", "index", "weights", "tensors", "data", "ids"}
+from .peers.elementwise import BINARY, CHAINS, UNARY
+
+_OPERANDS = {"x", "y", "a", "b", "index", "weights", "tensors", "data", "ids", "queries"}
 _RECIPE_FIELDS = {field.name for field in dataclasses.fields(tensord.Recipe)}
 
 
@@ -28,7 +30,8 @@ class Case:
     """One call, on operands that the server makes.
 
     A keyword is the shape of an operand, a field of `tensord.Recipe`, or else one of the op's own
-    parameters. `in_place` writes the result over `x`, and `y_dtype` gives `y` a dtype of its own.
+    parameters. `in_place` writes the result over `x`, `y_dtype` gives `y` a dtype of its own, and
+    `shift` is added to the first operand, whose floats are otherwise between -1 and 1.
     """
 
     def __init__(self, op: str, title: str = "", **keywords):
@@ -36,6 +39,7 @@ class Case:
         self.title = title or f"{op}: {', '.join(_describe(*item) for item in keywords.items())}"
         self.in_place = keywords.pop("in_place", False)
         self.y_dtype = keywords.pop("y_dtype", None)
+        self.shift = keywords.pop("shift", 0)
         fields = {"shapes": {}, "parameters": dict(keywords.pop("parameters", {}))}
         for name, value in keywords.items():
             if name in _RECIPE_FIELDS:
@@ -160,6 +164,8 @@ PRODUCTS = [
     Case("addr", x=SQUARE, beta=0.5, alpha=2),
     Case("baddbmm", a=[1024, 32, 32], b=[1024, 32, 32]),
     Case("addbmm", a=[64, 128, 128], b=[64, 128, 128]),
+    Case("matmul", a=[16, 256, 256], b=[256, 256]),
+    Case("matmul", a=[8, 8, 128, 64], b=[8, 8, 64, 128]),
     Case("cross", a=[M, 3]),
     Case("cross", a=[3, M], dtype="float64", axis=0),
     Case("diag", x=[2048], diagonal=1),
@@ -192,6 +198,37 @@ SPARSE = [
     Case("to_sparse", x=SQUARE, density=0.1, parameters={"layout": "csr"}),
     Case("to_sparse", x=WIDE, **COO, unsorted=True, parameters={"layout": "csr"}),
 ]
+
+SEARCH = [
+    Case("search", "search, 2^19 rows of 128, 1 query", x=[2**19, 128]),
+    Case("search", "the same, 64 queries", x=[2**19, 128], queries=[64, 128]),
+    Case("search", "the same, 1 query, l2", x=[2**19, 128], metric="l2"),
+    Case("search", "the same, 64 queries, l2", x=[2**19, 128], queries=[64, 128], metric="l2"),
+    Case("search", "search, 10^5 rows of 768, 64 queries, k = 100",
+         x=[10**5, 768], queries=[64, 768], k=100),
+    Case("search", "search, 2^21 rows of 24, 7 queries", x=[2**21, 24], queries=[7, 24]),
+]
 # fmt: on
+
+# Peers take slow paths for a result of NaN.
+SHIFTS = dict.fromkeys(["acosh", "log", "log10", "log1p", "log2", "pow", "rsqrt", "sqrt"], 2.5)
+
+
+def _elementwise(op: str, **keywords) -> Case:
+    shift = {"shift": SHIFTS[op]} if op in SHIFTS else {}
+    return Case(op, size=4 * M, **keywords, **shift)
+
+
+ELEMENTWISE = [
+    *(_elementwise(op) for op in [*UNARY, *BINARY, "cast", "clip", "where"]),
+    *(_elementwise(op, dtype="float64") for op in ("erf", "exp", "log", "pow", "sin", "tanh")),
+    *(_elementwise(op, dtype="float16") for op in ("gelu", "less", "sigmoid")),
+    *(_elementwise(op, dtype="complex64") for op in ("abs", "exp", "sqrt")),
+    *(_elementwise(op, dtype="int32") for op in ("floor_divide", "maximum")),
+    _elementwise("cast", parameters={"dtype": "uint8"}, shift=2.5),
+    _elementwise("cast", parameters={"dtype": "float16"}),
+]
+
+FUSED = [Case("chain", f"{formula}, N", size=N, formula=formula) for formula in CHAINS]
 
 SWEEP = INDEXING + BROADCAST + DATA_FLOW + PRODUCTS + SPARSE

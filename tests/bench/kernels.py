@@ -4,7 +4,8 @@ import statistics
 
 from . import cases, chart, verdicts
 from .arena import SWEEP, TABLE, Arena, Measurement
-from .peers import PEERS
+from .cases import Case
+from .peers import LIBRARIES, PEERS
 from .processes import installed
 from .report import ABSENT, Section, figure, ms, peak_memory, table
 from .settings import Settings
@@ -48,7 +49,7 @@ def run_table(settings: Settings) -> Section:
         memory = peak_memory(arena.server)
     if not measurements:
         return section
-    peers = list(filter(settings.wants_peer, PEERS))
+    peers = list(filter(settings.wants_peer, LIBRARIES))
     header = ["Work", *(PEERS[name].title for name in peers), "Limit", *OUR_COLUMNS]
     rows = [_table_row(found, peers) for found in measurements]
     largest = max((found.device for found in measurements), key=lambda time: time.size_bytes)
@@ -70,9 +71,9 @@ def run_table(settings: Settings) -> Section:
     return section
 
 
-def run_sweep(settings: Settings) -> Section:
+def run_sweep(settings: Settings, swept: list[Case] = cases.SWEEP) -> Section:
     section = Section()
-    selected = [case for case in cases.SWEEP if settings.wants_row(case.title)]
+    selected = [case for case in swept if settings.wants_row(case.title)]
     if not selected:
         return section
     with Arena(settings, section) as arena:
@@ -87,8 +88,12 @@ def run_sweep(settings: Settings) -> Section:
         f"server, and {on_device} on the device.",
         memory,
     ]
-    if absent := [peer.title for peer in PEERS.values() if not installed(peer.packages)]:
+    if absent := [PEERS[name].title for name in LIBRARIES if not installed(PEERS[name].packages)]:
         notes.append(f"Peers that are {ABSENT}: {'; '.join(absent)}.")
     header = ["Case", "Fastest peer", "Its time", *OUR_COLUMNS, "Speedup", "Verdict"]
     section.blocks += ["\n".join(notes), table(header, list(map(_sweep_row, measurements)))]
     return section
+
+
+def run_elementwise(settings: Settings) -> Section:
+    return run_sweep(settings, cases.ELEMENTWISE)

@@ -53,7 +53,16 @@ def peak_memory(server: Server) -> str:
 def describe_machine() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    packages = ("torch", "numpy", "scipy", "tensorflow", "tensorflow_cpu", "pyarrow", "grpcio")
+    packages = (
+        "torch",
+        "numpy",
+        "scipy",
+        "tensorflow",
+        "tensorflow_cpu",
+        "faiss_cpu",
+        "pyarrow",
+        "grpcio",
+    )
     versions = [
         f"{package} {found.version}"
         for package in packages

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import statistics
 
 import numpy as np
@@ -10,6 +11,7 @@ import tensord
 
 from .cases import Case
 from .operands import Rows, Sparse
+from .peers.elementwise import CHAINS
 from .timing import sample
 
 FIRST_RUNS = 3
@@ -133,9 +135,45 @@ class ResidentCall(contextlib.AbstractContextManager):
             other = make(dataclasses.replace(self._recipe, dtype=self._case.y_dtype))
             arguments["y"], other["y"] = other["y"], arguments["y"]
             _release(list(other.values()))
+        # A shift would turn integers into floats.
+        if self._case.shift and next(iter(arguments.values())).dtype.kind not in "biu":
+            first = next(iter(arguments))
+            with arguments[first] as unshifted:
+                arguments[first] = unshifted + self._case.shift
         # It only says how many bins the indices are drawn from; the op is left to find that.
         arguments.pop("minlength", None)
         return arguments
+
+
+class ChainCall(ResidentCall):
+    """One of CHAINS, as a compiled function."""
+
+    def __init__(self, client: tensord.Client, case: Case, seed: int):
+        self._function = compile_chain(client, case)
+        super().__init__(client, case, seed)
+
+    def operands(self) -> dict:
+        return {**super().operands(), **self._recipe.parameters}
+
+    def _benchmark(self, **limits):
+        return self._client.benchmark(
+            self._function, self._arguments, device="cpu", min_runs=1, **limits
+        )
+
+    def _call(self):
+        return self._function(**self._arguments)
+
+    def _make(self) -> dict:
+        return make_chain_operands(self._client, self._recipe, "cpu")
+
+
+def compile_chain(client: tensord.Client, case: Case) -> tensord.Compiled:
+    return client.compile(functools.partial(CHAINS[case.recipe.parameters["formula"]], client))
+
+
+def make_chain_operands(client: tensord.Client, recipe: tensord.Recipe, device: str) -> dict:
+    made = client.make_operands("add", dataclasses.replace(recipe, parameters={}), device=device)
+    return {"x": made["a"], "y": made["b"]}
 
 
 def sample_round_trip(client: tensord.Client, in_place: bool, seconds: float) -> list[float]:

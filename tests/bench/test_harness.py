@@ -28,11 +28,13 @@ def device_time(seconds: float, size_bytes: float = 1e6) -> DeviceTime:
 
 
 def test_the_sweep_covers_every_op(client):
-    assert {case.op for case in cases.SWEEP} == {op.name for op in client.list_ops()}
+    assert {case.op for case in cases.SWEEP + cases.ELEMENTWISE + cases.SEARCH} == {
+        op.name for op in client.list_ops()
+    }
 
 
 def test_titles_name_one_case_each():
-    titles = [case.title for case in cases.TABLE + cases.SWEEP]
+    titles = [case.title for case in cases.TABLE + cases.SWEEP + cases.ELEMENTWISE]
     assert len(set(titles)) == len(titles)
 
 

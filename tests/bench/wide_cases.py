@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from .cases import SQUARE, WIDE, Case, M, N
+from .cases import SHIFTS, SQUARE, WIDE, Case, M, N
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,14 @@ class Series:
 
 
 # Ten times the size in the kernel table, of the op or of its nearest kin. Others have 10 N.
-LARGEST = {"mm": 40 * M, "addmm": 40 * M, "bmm": 10 * M, "baddbmm": 10 * M, "addbmm": 10 * M}
+LARGEST = {
+    "matmul": 40 * M,
+    "mm": 40 * M,
+    "addmm": 40 * M,
+    "bmm": 10 * M,
+    "baddbmm": 10 * M,
+    "addbmm": 10 * M,
+}
 LARGEST_SPARSE = 20_000_000
 SIZES = [1, 33, 1025, 2**15, 2**18, M, 4 * M, N]
 
@@ -22,9 +29,10 @@ USUAL = {
     "histc": {"bins": 256, "min": -1, "max": 1},
     "sparse_reduce_sum": {"axes": [1]},
     "sparse_reorder": {"unsorted": True},
+    **{op: {"shift": shift} for op, shift in SHIFTS.items()},
 }
 # Where `size=M` would keep a peer busy for seconds in some dtype.
-DTYPE_SHAPES = {op: {"a": [1024, 1024], "b": [1024, 64]} for op in ("mm", "addmm")}
+DTYPE_SHAPES = {op: {"a": [1024, 1024], "b": [1024, 64]} for op in ("mm", "addmm", "matmul")}
 
 THIN = [[M, 2], [2**19, 5], [2**16, 33], [1447, 1451], [33, 2**16], [5, 2**19], [2, M]]
 ODD_RANKS = [[127, 129, 131], [2**14, 8, 16], [2**17, 4, 2, 2], [2] * 21]
@@ -106,6 +114,8 @@ def _dense() -> Iterator[tuple[str, dict[str, list[dict]]]]:
     for op in ("broadcast_add", "broadcast_div", "broadcast_copy"):
         yield op, {"shape": _on_each_axis(THIN + ODD_RANKS)}
     yield "broadcast_add", {"transposed": _each("x", [*THIN, SQUARE], axes=[1, 0])}
+    yield "search", {"depth": _each("x", [[2 * M // d, d] for d in (1, 3, 16, 100, 4096)])}
+    yield "search", {"k": _each("k", [1, 10, 1000], x=[2**14, 128])}
     yield "meshgrid", {"rank": _each("list_length", [1, 2, 3, 5, 10], size=M)}
     for skew in (0, 1):
         yield "histc", {f"bins, skew {skew}": _each("bins", BINS, size=2 * M, skew=skew)}

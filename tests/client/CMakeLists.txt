@@ -1,5 +1,6 @@
 tensord_test(client_test
-  SOURCES cpp/async_test.cc cpp/calls_test.cc cpp/resident_test.cc cpp/tensors_test.cc
+  SOURCES cpp/async_test.cc cpp/calls_test.cc cpp/programs_test.cc cpp/resident_test.cc
+    cpp/tensors_test.cc
   LIBRARIES tensord_client tensord_test_server)
 # Blocking calls poll for their answers only with this setting.
 add_test(NAME client_polling_test COMMAND client_test --gtest_brief=1)

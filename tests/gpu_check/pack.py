@@ -24,6 +24,7 @@ BINARIES = [
 SOURCES = [
     "client/python/src/tensord/*.py",
     "client/python/src/tensord/*.binpb",
+    "docs/accuracy.md",
     "docs/gpu.md",
     "pyproject.toml",
     "tests/**/*.py",

@@ -1,4 +1,4 @@
-#include "kernels/core/formulas.h"
+#include "kernels/core/formulas/arithmetic.h"
 
 #include <cmath>
 #include <complex>

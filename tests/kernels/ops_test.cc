@@ -96,7 +96,7 @@ class EveryOp : public testing::TestWithParam<Record> {
           ASSERT_TRUE(dense == nullptr || dense->contiguous());
           actual.push_back(ToArray(output));
         }
-        ASSERT_EQ(Difference(actual, expected, GetParam().complex_ulps), "");
+        ASSERT_EQ(Difference(actual, expected, GetParam().tolerance), "");
         verified = *outputs;
       }
       const auto again = Execute(op(), same_arguments, parallel.backend());
@@ -143,7 +143,9 @@ TEST_P(EveryOp, TakesTheDTypesOfItsRowAndNoOthers) {
       Sampler sampler({.dtype = dtype, .size = 2, .seed = seed});
       const Call call = GetParam().sample(sampler);
       const bool refused = AnyTensor(op(), call, [](const Parameter& parameter, const Array& x) {
-        return parameter.role != Parameter::Role::kIndex && !op().dtypes.contains(x.dtype);
+        const bool own_dtypes =
+            parameter.role == Parameter::Role::kIndex || parameter.role == Parameter::Role::kApart;
+        return !own_dtypes && !op().dtypes.contains(x.dtype);
       });
       const absl::Status status = machine.Run(op().name, call).status();
       ASSERT_EQ(ReasonOf(status), refused ? "UNSUPPORTED_DTYPE" : "") << call.ToString() << status;

@@ -4,8 +4,9 @@ import functools
 
 import numpy as np
 import torch
-from drawing import ALL_DTYPES, BFLOAT16, BOOL, COMPLEXES, INTEGERS, NUMBERS
+from drawing import ALL_DTYPES, BFLOAT16, BOOL, COMPLEXES, FLOATS, INTEGERS, NUMBERS
 from record import Record, promote, widen
+from records_sparse import RECORDS as SPARSE_RECORDS
 
 
 def _listed(axes, rank):
@@ -110,6 +111,51 @@ def _product_record(name):
     return Record(arguments, reference, NUMBERS, peer, promotes=True, sums=True)
 
 
+def matmul_arguments(d):
+    *batch, m, k, n = d.shape(d.int(3, 5), d.size * 6)
+    a, b = ([d.pick([size, size, 1]) for size in batch][d.int(0, len(batch)) :] for _ in range(2))
+    a, b = [k] if d.chance(0.2) else [*a, m, k], [k] if d.chance(0.2) else [*b, k, n]
+    if len(a) == 2 and len(b) <= 2 and d.chance(0.5):
+        return {"a": d.sparse(tuple(a)), "b": d.dense(b, other=True)}
+    return {"a": d.dense(a), "b": d.dense(b, other=True)}
+
+
+def matmul(a, b):
+    dtype = promote(a, b)
+    if isinstance(a, np.ndarray):
+        return np.asarray(widen(a, dtype) @ widen(b, dtype)).astype(dtype)
+    product = SPARSE_RECORDS["sparse_dense_matmul"].reference(
+        a, b[:, None] if b.ndim == 1 else b, False, False
+    )
+    return product[:, 0] if b.ndim == 1 and product is not None else product
+
+
+def search_arguments(d):
+    rows, depth = d.shape(2)
+    depth = min(depth, 200)  # Keeps the sums of int8 squares exact.
+    queries = d.rng.integers(-4, 5, d.pick([[depth], [1, depth], [d.int(0, 20), depth]]))
+    x = d.rng.integers(-4, 5, (rows, depth)).astype(d.dtype)
+    return {
+        "x": d.dense((rows, depth)) if d.flavour != "rough" else x,
+        "queries": queries.astype(d.pick([np.float32, np.float64, np.int64])),
+        "k": d.pick([0, 1, 3, 10, 100, 500]),
+        "metric": d.pick(["dot", "l2"]),
+        "mask": d.rng.random(rows) < d.pick([0.01, 0.5]) if d.chance(0.3) else None,
+    }
+
+
+def search(x, queries, k, metric, mask):
+    rows = np.arange(len(x)) if mask is None else np.flatnonzero(mask)
+    x, sign = widen(x, x.dtype).astype(np.float64)[rows], 1 if metric == "l2" else -1
+    scores = np.full((*queries.shape[:-1], k), sign * np.inf, np.float32)
+    indices = np.full(scores.shape, -1)
+    for at in np.ndindex(queries.shape[:-1]):
+        found = ((x - queries[at]) ** 2 if metric == "l2" else x * queries[at]).sum(axis=1)
+        best = np.argsort(sign * found, kind="stable")[:k]
+        scores[at][: len(best)], indices[at][: len(best)] = found[best], rows[best]
+    return [scores, indices]
+
+
 def cross_arguments(d):
     shape = list(d.shape(d.rank(0, 3), d.size // 3))
     axis = d.int(0, len(shape))
@@ -136,5 +182,7 @@ RECORDS = {
     "broadcast_rdiv": _broadcast_record(lambda x, y: y / x, divides=True),
     "broadcast_copy": _broadcast_record(lambda x, y: y, ALL_DTYPES),
     **{name: _product_record(name) for name in _PRODUCTS},
+    "matmul": Record(matmul_arguments, matmul, NUMBERS, promotes=True, sums=True),
+    "search": Record(search_arguments, search, [INTEGERS[0], *FLOATS[:3]], sums=True),
     "cross": Record(cross_arguments, cross, NUMBERS, cross_peer, promotes=True, sums=True),
 }

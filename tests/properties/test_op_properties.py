@@ -11,15 +11,18 @@ import zlib
 import numpy as np
 import pytest
 import records_arithmetic
+import records_elementwise
 import records_indexing
 import records_sparse
 import scipy.sparse
 from drawing import ALL_DTYPES, BOOL, COMPLEXES, FLOATS, Draw
+from exact_math import ulps, widened
 from record import assert_same
 
 import tensord
 
 RECORDS = records_indexing.RECORDS | records_arithmetic.RECORDS | records_sparse.RECORDS
+RECORDS |= records_elementwise.RECORDS
 SEED = int(os.environ.get("TENSORD_TEST_SEED", "0"))
 FLOAT32, FLOAT64 = np.dtype("float32"), np.dtype("float64")
 
@@ -66,11 +69,21 @@ class Case:
         return getattr(client, self.op)(**(arguments or self.arguments), **options)
 
     def check(self, actual):
+        if self.record.ulps and self.expected.dtype in FLOATS + COMPLEXES:
+            self._check_closeness(actual)
+            return
         # Complex products and quotients round differently from one library to the next.
         rounds = self.op in ("broadcast_mul", "broadcast_div", "broadcast_rdiv")
         assert_same(
             actual, self.expected, self.record.sums, rounds or (self.record.sums and self.rough)
         )
+
+    def _check_closeness(self, actual):
+        assert (actual.dtype, actual.shape) == (self.expected.dtype, self.expected.shape)
+        errors = ulps(actual, widened(self.expected), least_size=self.op == "logaddexp")
+        if actual.dtype in COMPLEXES:
+            errors = errors[np.isfinite(self.expected)]
+        assert errors.max(initial=0) <= (1 if actual.itemsize == 2 else self.record.ulps)
 
     def check_everywhere(self, clients):
         self.check(self.call(clients["default"]))
@@ -135,6 +148,8 @@ def test_small_shapes_in_every_dtype(clients, op):
 def test_every_pair_of_dtypes(clients, op):
     dtypes = dict.fromkeys([BOOL, *RECORDS[op].dtypes])
     for dtype, other in itertools.permutations(dtypes, 2):
+        if op.startswith("bitwise") and np.result_type(dtype, other) == FLOAT64:
+            continue
         with Case(op, 0, dtype, other_dtype=other) as case:
             case.check(case.call(clients["default"]))
 
@@ -144,15 +159,21 @@ def test_every_pair_of_dtypes(clients, op):
 def test_sizes_past_a_block(clients, op, size, count):
     dtypes = RECORDS[op].dtypes
     rng = np.random.default_rng([SEED, size, zlib.crc32(op.encode())])
-    chosen = [FLOAT32, *(dtypes[i] for i in rng.permutation(len(dtypes)))][:count]
+    if op in records_elementwise.RECORDS:  # They share their loops over blocks.
+        count //= 2
+    chosen = [
+        FLOAT32 if FLOAT32 in dtypes else dtypes[0],
+        *(dtypes[i] for i in rng.permutation(len(dtypes))),
+    ][:count]
     for number, dtype in enumerate(chosen):
         with Case(op, number, dtype, size=size, flavour=["exact", "special"][number % 2]) as case:
             case.check_everywhere(clients)
 
 
-@every_op
+@pytest.mark.parametrize("op", [op for op, record in RECORDS.items() if FLOAT64 in record.dtypes])
 def test_bits_do_not_depend_on_threads(clients, op):
-    for dtype, size in [(FLOAT32, 3000), (FLOAT64, 20_000), (FLOAT32, 150_000)]:
+    cases = [(FLOAT32, 3000), (FLOAT64, 20_000), (FLOAT32, 150_000)]
+    for dtype, size in cases[:: 2 if op in records_elementwise.RECORDS else 1]:
         with Case(op, 0, dtype, size=size, flavour="rough") as case:
             for many, one in [("default", "one thread"), ("fine", "fine, one thread")]:
                 result = case.call(clients[many])
@@ -176,10 +197,9 @@ def test_resident_operands_give_resident_results_and_do_not_change(clients, op):
 def place(client, expected, free):
     """A tensor that `expected` can overwrite: one of the `free` operands, where one fits."""
     is_dense = isinstance(expected, np.ndarray)
-    for x in free:
+    for position, x in enumerate(free):
         if (x.dtype, x.shape, x.layout == "dense") == (expected.dtype, expected.shape, is_dense):
-            free.remove(x)
-            return x
+            return free.pop(position)
     if is_dense:
         return client.put(np.ones_like(expected))
     return client.put(tensord.Sparse([], np.zeros(0, expected.dtype), expected.shape))
@@ -194,10 +214,22 @@ def test_out_may_be_an_operand(clients, op):
             others = tensors_in(resident)[:: 1 if number % 4 < 2 else -1]
             out = map_tensors(lambda x, free=others: place(client, x, free), case.expected)
             before = bits(download(others))
-            assert case.call(client, resident, out=out) == out
+            written = case.call(client, resident, out=out)
+            assert map_tensors(id, written) == map_tensors(id, out)
             assert {x.version for x in tensors_in(out)} == {2}
             case.check(download(out))
             assert bits(download(others)) == before
+
+
+@every_op
+def test_a_step_gives_the_bits_of_a_call(clients, op):
+    client = clients["fine"]
+    for number, dtype in enumerate(RECORDS[op].dtypes[::3]):
+        with Case(op, number, dtype, size=[0, 700][number % 2], flavour="rough") as case:
+            expected = bits(case.call(client))
+            assert bits(client.compile(getattr(client, op))(**case.arguments)) == expected
+            with client.pipeline():
+                assert bits(download(case.call(client))) == expected
 
 
 def as_dense(x):

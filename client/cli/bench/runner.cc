@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "client/cli/bench/describe.h"
@@ -225,7 +226,17 @@ absl::Status Runner::AddLoad(Workload& workload, const LoadLevel& level, const s
 
 absl::Status Runner::TryToMeasure(Case& result, const std::string& heading) {
   const Server& server = servers_[result.host];
-  ABSL_ASSIGN_OR_RETURN(const OpSchema* op, FindOp(result.op));
+  // A program is registered, as by a caller who cares for its speed.
+  std::optional<Program> registered;
+  if (settings_.program) {
+    registered =
+        server.connection.Register(*settings_.program, options_).value_or(*settings_.program);
+  }
+  const absl::Cleanup unregister = [&] {
+    if (registered)
+      server.connection.Unregister(*registered, {.timeout = kConnectTimeout}).IgnoreError();
+  };
+  ABSL_ASSIGN_OR_RETURN(const OpSchema* op, registered ? &registered->schema() : FindOp(result.op));
   CallOptions options = options_;
   options.device = server.host.platform.device;
   OperandRecipe recipe = settings_.recipe;

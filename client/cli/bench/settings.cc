@@ -184,6 +184,8 @@ constexpr auto kFlags = std::to_array<Flag>({
 });
 
 absl::Status FindOps(Invocation& invocation) {
+  invocation.bench.program = invocation.program;
+  if (invocation.program) invocation.bench.ops = {invocation.op};
   for (const std::string& word : invocation.subjects) {
     ABSL_ASSIGN_OR_RETURN(const OpSchema* op, OpNamed(word));
     AddOnce(invocation.bench.ops, op);

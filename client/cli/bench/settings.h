@@ -13,6 +13,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "client/cpp/benchmark.h"
+#include "client/cpp/program.h"
 
 namespace tensord::cli {
 struct Invocation;
@@ -26,6 +27,8 @@ inline constexpr std::string_view kStandardOutput = "-";
 struct Settings {
   // None means the suite.
   std::vector<const OpSchema*> ops;
+  // Owns the one op, if that is a program.
+  std::optional<Program> program;
   // After Complete, one of each for every server; empty for the default.
   std::vector<std::string> addresses;
   std::vector<std::string> credentials;
@@ -85,6 +88,7 @@ With one OP, the flags of `tensorctl call OP` give parameters, or operands of yo
 Examples:
   tensorctl bench mm --shape a=512x512 --dtype float32,float64
   tensorctl bench histc --bins 256 --size 1K:16M --html report.html
+  tensorctl bench chain.json --shape x=1000x1000 --input scale=0.5
   tensorctl bench mv --a table.npy --concurrency 1:16)";
 
 // Before parsing: gives "-" to each of --json, --csv and --html that no file follows.

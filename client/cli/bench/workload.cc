@@ -57,6 +57,27 @@ absl::Status FitRecipe(const Connection& server, const CallOptions& options,
   });
 }
 
+// Each input that a program lacks is made as the operand of a unary op would be.
+absl::StatusOr<Arguments> MakeInputs(const Connection& server, const OpSchema& program,
+                                     const OperandRecipe& recipe, const CallOptions& options) {
+  for (const auto& [name, shape] : recipe.shapes) {
+    if (std::ranges::count(program.parameters, name, &ParameterSchema::name) > 0) continue;
+    return Error(Reason::kInvalidArgument, "--shape names ", name,
+                 ", which is not an input of the program");
+  }
+  Arguments inputs = recipe.arguments;
+  for (const ParameterSchema& input : program.parameters) {
+    if (std::ranges::count(inputs, input.name, &Argument::name) > 0) continue;
+    OperandRecipe own = {
+        .size = recipe.size, .dtype = recipe.dtype, .seed = recipe.seed + inputs.size()};
+    const auto shape = recipe.shapes.find(std::string(input.name));
+    if (shape != recipe.shapes.end()) own.shapes["x"] = shape->second;
+    ABSL_ASSIGN_OR_RETURN(const Arguments made, server.MakeOperands("Flip", own, options));
+    inputs.push_back({input.name, made.front().value});
+  }
+  return inputs;
+}
+
 Outcome OutcomeOf(const absl::StatusOr<CallResult>& result) {
   if (!result.ok()) {
     const std::string reason = ReasonOf(result.status());
@@ -86,7 +107,7 @@ class Sender {
       : server_(server), op_(op), arguments_(arguments), slots_(slots, options) {}
 
   void Send(int64_t slot, std::function<void(const Outcome&)> done) {
-    server_.CallAsync(op_.name, arguments_, slots_[slot])
+    server_.CallAsync(op_, arguments_, slots_[slot])
         .OnDone([this, slot, done = std::move(done)](absl::StatusOr<CallResult> result) {
           const Outcome outcome = OutcomeOf(result);
           Take(slots_[slot], std::move(result));
@@ -163,7 +184,9 @@ absl::StatusOr<Workload> Workload::Create(const Connection& server, const OpSche
   workload.resident_ = recipe.arguments;
   if (!LacksOperands(op, recipe.arguments)) return workload;
   ABSL_RETURN_IF_ERROR(FitRecipe(server, options, recipe));
-  ABSL_ASSIGN_OR_RETURN(workload.resident_, server.MakeOperands(op.name, recipe, options));
+  ABSL_ASSIGN_OR_RETURN(workload.resident_, op.program != nullptr
+                                                ? MakeInputs(server, op, recipe, options)
+                                                : server.MakeOperands(op.name, recipe, options));
   for (const Argument& argument : workload.resident_) {
     if (std::ranges::count(workload.inline_, argument.name, &Argument::name) == 0) {
       workload.inline_.push_back(argument);
@@ -173,7 +196,7 @@ absl::StatusOr<Workload> Workload::Create(const Connection& server, const OpSche
 }
 
 absl::StatusOr<BenchmarkResult> Workload::TimeOnDevice(const BenchmarkLimits& limits) const {
-  return server_.Benchmark(op_->name, resident_, limits, options_);
+  return server_.Benchmark(*op_, resident_, limits, options_);
 }
 
 absl::Status Workload::PrepareInline(absl::Duration patience) {
@@ -190,7 +213,7 @@ absl::Status Workload::PrepareInline(absl::Duration patience) {
         ABSL_ASSIGN_OR_RETURN(value, server_.Get(value, in_time()));
         return absl::OkStatus();
       }));
-  return server_.Call(op_->name, inline_, in_time()).status();
+  return server_.Call(*op_, inline_, in_time()).status();
 }
 
 absl::StatusOr<LoadResult> Workload::Load(const LoadPlan& plan,

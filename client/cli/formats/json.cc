@@ -5,7 +5,9 @@
 #include <cmath>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "client/cli/errors.h"
 #include "client/cli/formats/entries.h"
 #include "client/cli/formats/json_text.h"
@@ -199,6 +201,20 @@ Json Nest(const Json& values, const Json& shape) {
   return nested;
 }
 
+// "float32" for "DTYPE_FLOAT32".
+std::string DTypeIn(const Json& name) {
+  return absl::AsciiStrToLower(absl::StripPrefix(name.get<std::string>(), "DTYPE_"));
+}
+
+// The literal of a Dense message that names its dtype.
+std::string WithPrefix(const Json& dense, std::string literal) {
+  const std::string dtype = DTypeIn(dense["dtype"]);
+  // The examples have one complex number at most.
+  if (dtype.starts_with("complex"))
+    literal = absl::StrCat("[", dense["values"][0].dump(), "+", dense["values"][1].dump(), "j]");
+  return absl::StrCat(dtype, ":", literal);
+}
+
 // A field of a request in protobuf's JSON, as a flag's value.
 Json ToLiteral(const Json& field) {
   if (!field.is_object()) return field;
@@ -259,7 +275,11 @@ std::vector<std::string> ExampleFlags(const OpSchema& op) {
     for (const Json& field : is_list ? request[name] : Json::array({request[name]})) {
       const Json literal = ToLiteral(field);
       flags.push_back("--" + name);
-      flags.push_back(literal.is_string() ? literal.get<std::string>() : literal.dump());
+      std::string text = literal.is_string() ? literal.get<std::string>() : literal.dump();
+      if (text.starts_with("DTYPE_")) text = DTypeIn(field);
+      if (field.contains("dense") && field["dense"].contains("dtype"))
+        text = WithPrefix(field["dense"], text);
+      flags.push_back(text);
     }
   }
   return flags;

@@ -138,6 +138,45 @@ class QueuedCall {
   grpc::Status status_;
 };
 
+class TwoWayStream final : public Channel::Stream {
+ public:
+  using Message = Channel::Message;
+
+  TwoWayStream(grpc::Channel& channel, std::shared_ptr<const Endpoint> endpoint, const char* method,
+               const Limits& limits)
+      : endpoint_(std::move(endpoint)), context_(*endpoint_, limits), end_(CheckNotOver(limits)) {
+    if (!end_.ok()) return;
+    context_.get()->set_initial_metadata_corked(true);
+    stream_.reset(grpc::internal::ClientReaderWriterFactory<Message, Message>::Create(
+        &channel, RpcMethod(method, RpcMethod::BIDI_STREAMING), context_.get()));
+  }
+  ~TwoWayStream() override {
+    context_.get()->TryCancel();
+    if (end_.ok() && started_) End().IgnoreError();
+  }
+
+  absl::Status Write(const Message& message) override {
+    started_ = true;
+    return !end_.ok() || stream_->Write(message) ? end_ : End();
+  }
+  absl::Status Read(Message& message) override {
+    return !end_.ok() || stream_->Read(&message) ? end_ : End();
+  }
+
+ private:
+  absl::Status End() {
+    end_ = Translate(stream_->Finish(), *endpoint_);
+    end_.Update(absl::InternalError("the server ended the stream"));
+    return end_;
+  }
+
+  const std::shared_ptr<const Endpoint> endpoint_;
+  Context context_;
+  absl::Status end_;
+  bool started_ = false;
+  std::unique_ptr<grpc::ClientReaderWriter<Message, Message>> stream_;
+};
+
 struct StartedCall : QueuedCall {
   using QueuedCall::QueuedCall;
 
@@ -274,6 +313,10 @@ absl::Status Channel::ReadStream(const char* method, const Message& request, Mes
   if (!status.ok()) context.get()->TryCancel();
   status.Update(Translate(reader->Finish(), *endpoint_));
   return status;
+}
+
+std::unique_ptr<Channel::Stream> Channel::Open(const char* method, const Limits& limits) const {
+  return std::make_unique<TwoWayStream>(*channel_, endpoint_, method, limits);
 }
 
 bool OnCompletionThread() { return on_completion_thread; }

@@ -59,6 +59,15 @@ class Channel {
   absl::Status ReadStream(const char* method, const Message& request, Message& response,
                           absl::FunctionRef<absl::Status()> take, const Limits& limits) const;
 
+  // A two-way stream. Once it has ended, both methods give the reason. Dropping it cancels it.
+  class Stream {
+   public:
+    virtual ~Stream() = default;
+    virtual absl::Status Write(const Message& message) = 0;
+    virtual absl::Status Read(Message& message) = 0;
+  };
+  std::unique_ptr<Stream> Open(const char* method, const Limits& limits) const;
+
  private:
   class Poller;
 

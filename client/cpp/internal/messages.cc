@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "client/cpp/internal/program_state.h"
 #include "client/cpp/internal/prototypes.h"
 #include "codec/status.h"
 #include "codec/transport.h"
@@ -42,6 +43,8 @@ void ConvertNumber(ParameterType type, Argument::Variant& value) {
   if (type == ParameterType::kDouble) value.emplace<double>(ToComplex(*number).real());
 }
 
+using OperandEncoder = absl::FunctionRef<absl::Status(const Value&, v1::Tensor&)>;
+
 // Sets one field of a request.
 struct FieldWriter {
   template <typename T>
@@ -52,11 +55,11 @@ struct FieldWriter {
   const google::protobuf::Reflection& reflection() const { return *request->GetReflection(); }
 
   void operator()(const Value& value) const {
-    if (!value.empty()) status = EncodeValue(value, encoding, Child<v1::Tensor>());
+    if (!value.empty()) status = encode(value, Child<v1::Tensor>());
   }
   void operator()(const std::vector<Value>& values) const {
     for (const Value& value : values) {
-      status.Update(EncodeValue(value, encoding, Child<v1::Tensor>()));
+      status.Update(encode(value, Child<v1::Tensor>()));
     }
   }
   void operator()(const std::optional<Scalar>& value) const {
@@ -70,23 +73,52 @@ struct FieldWriter {
   void operator()(int64_t value) const { reflection().SetInt64(request, field, value); }
   void operator()(double value) const { reflection().SetDouble(request, field, value); }
   void operator()(bool value) const { reflection().SetBool(request, field, value); }
-  void operator()(const std::string& value) const { reflection().SetString(request, field, value); }
+  void operator()(const std::string& value) const {
+    if (field->enum_type() == nullptr) return reflection().SetString(request, field, value);
+    const std::optional<DType> dtype = ParseDType(value);
+    if (dtype) return reflection().SetEnumValue(request, field, EncodeDType(*dtype));
+    status = Error(Reason::kInvalidArgument, Quoted(value), " is not a dtype, such as float32");
+  }
 
   Message* request;
   const FieldDescriptor* field;
-  Encoding encoding;
+  OperandEncoder encode;
   absl::Status& status;
 };
 
-void EncodeOptions(const CallOptions& options, v1::CallOptions& message) {
-  if (!options.device.empty()) message.set_device(options.device);
-  message.set_keep(options.keep.value_or(false));
-  for (const Target& target : options.out) EncodeTarget(target, *message.add_out());
-  if (options.priority == CallPriority::kLow) message.set_priority(v1::PRIORITY_LOW);
-  if (options.priority == CallPriority::kHigh) message.set_priority(v1::PRIORITY_HIGH);
-  message.set_allow_tf32(options.allow_tf32);
-  if (options.lease) message.set_lease_seconds(absl::ToDoubleSeconds(*options.lease));
-  for (const std::string& handle : options.handles) message.add_handles(handle);
+absl::StatusOr<std::unique_ptr<Message>> EncodeFields(const OpSchema& op,
+                                                      const Arguments& arguments,
+                                                      OperandEncoder encode) {
+  std::unique_ptr<Message> request(RequestPrototype(op).New());
+  absl::Status status;
+  for (const Argument& argument : arguments) {
+    const FieldDescriptor* field = request->GetDescriptor()->FindFieldByName(argument.name);
+    std::visit(FieldWriter{request.get(), field, encode, status}, argument.value);
+    if (!status.ok()) return WithContext(op.name, WithContext(argument.name, status));
+  }
+  return request;
+}
+
+absl::StatusOr<std::unique_ptr<Message>> EncodeRun(const ProgramState& program,
+                                                   const Arguments& arguments, Encoding encoding) {
+  auto request = std::make_unique<v1::RunRequest>();
+  if (program.id.empty()) {
+    *request->mutable_program() = program.message;
+  } else {
+    request->set_program_id(program.id);
+  }
+  for (const auto& [name, value] : arguments) {
+    const absl::Status status =
+        EncodeValue(std::get<Value>(value), encoding, (*request->mutable_inputs())[name]);
+    if (!status.ok()) return WithContext("Run", WithContext(name, status));
+  }
+  return request;
+}
+
+v1::CallOptions& OptionsIn(Message& request) {
+  const FieldDescriptor* field = request.GetDescriptor()->FindFieldByName("options");
+  return DownCastMessage<v1::CallOptions>(
+      *request.GetReflection()->MutableMessage(&request, field));
 }
 
 void OwnData(v1::Dense& part) {
@@ -125,21 +157,58 @@ absl::Status CheckArguments(const OpSchema& op, Arguments& arguments) {
   return absl::OkStatus();
 }
 
+void EncodeOptions(const CallOptions& options, v1::CallOptions& message) {
+  if (!options.device.empty()) message.set_device(options.device);
+  message.set_keep(options.keep.value_or(false));
+  for (const Target& target : options.out) EncodeTarget(target, *message.add_out());
+  if (options.priority == CallPriority::kLow) message.set_priority(v1::PRIORITY_LOW);
+  if (options.priority == CallPriority::kHigh) message.set_priority(v1::PRIORITY_HIGH);
+  message.set_allow_tf32(options.allow_tf32);
+  if (!options.merge) message.set_merge(false);
+  if (options.lease) message.set_lease_seconds(absl::ToDoubleSeconds(*options.lease));
+  for (const std::string& handle : options.handles) message.add_handles(handle);
+}
+
+std::span<Value> OperandsIn(Argument& argument) {
+  if (auto* value = std::get_if<Value>(&argument.value)) return {value, 1};
+  if (auto* values = std::get_if<std::vector<Value>>(&argument.value)) return *values;
+  return {};
+}
+
 absl::StatusOr<OpRequest> EncodeRequest(const OpSchema& op, const Arguments& arguments,
                                         const CallOptions& options, Encoding encoding) {
-  OpRequest request = {std::unique_ptr<Message>(RequestPrototype(op).New())};
-  absl::Status status;
-  const auto writer_of = [&](std::string_view name) {
-    return FieldWriter{request.message.get(),
-                       request.message->GetDescriptor()->FindFieldByName(name), encoding, status};
-  };
-  for (const Argument& argument : arguments) {
-    std::visit(writer_of(argument.name), argument.value);
-    if (!status.ok()) return WithContext(op.name, WithContext(argument.name, status));
+  OpRequest request;
+  if (op.program != nullptr) {
+    ABSL_ASSIGN_OR_RETURN(request.message, EncodeRun(*op.program, arguments, encoding));
+  } else {
+    const auto encode = [&](const Value& value, v1::Tensor& message) {
+      return EncodeValue(value, encoding, message);
+    };
+    ABSL_ASSIGN_OR_RETURN(request.message, EncodeFields(op, arguments, encode));
   }
-  request.options = &writer_of("options").Child<v1::CallOptions>();
+  request.options = &OptionsIn(*request.message);
   EncodeOptions(options, *request.options);
   return request;
+}
+
+absl::Status EncodeStep(const OpSchema& op, const Arguments& arguments, const CallOptions& options,
+                        const void* maker, bool as_refs, v1::Step& step) {
+  const auto encode = [&](const Value& value, v1::Tensor& message) {
+    const StandIn* stand_in = value.stand_in();
+    if (stand_in == nullptr || stand_in->maker != maker)
+      return EncodeValue(value, Encoding::kRaw, message);
+    *(as_refs ? message.mutable_ref() : message.mutable_resident()->mutable_handle()) =
+        stand_in->name;
+    return absl::OkStatus();
+  };
+  ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Message> request,
+                        EncodeFields(op, arguments, encode));
+  v1::CallOptions own;
+  EncodeOptions(options, own);
+  if (own.ByteSizeLong() > 0) OptionsIn(*request) = std::move(own);
+  step.set_op(op.name);
+  if (request->SerializeToString(step.mutable_request()->mutable_value())) return absl::OkStatus();
+  return Invalid(op, "the operands are too large for a step; Put them first");
 }
 
 absl::Status EncodeValue(const Value& value, Encoding encoding, v1::Tensor& message) {
@@ -186,7 +255,7 @@ absl::StatusOr<std::string> RequestToJson(const OpSchema& op, const Arguments& a
                                           const CallOptions& options) {
   // Number lists can be read and edited, and make the server answer in lists too.
   constexpr size_t kMostListedBytes = size_t{256} << 10;
-  ABSL_ASSIGN_OR_RETURN(const OpSchema* known, FindOp(op.name));
+  ABSL_ASSIGN_OR_RETURN(const OpSchema* known, op.program != nullptr ? &op : FindOp(op.name));
   Arguments checked = arguments;
   ABSL_RETURN_IF_ERROR(CheckArguments(*known, checked));
   ABSL_ASSIGN_OR_RETURN(OpRequest request, EncodeRequest(*known, checked, options, Encoding::kRaw));

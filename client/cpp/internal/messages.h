@@ -12,6 +12,7 @@
 #include "client/cpp/schema.h"
 #include "codec/tensor.h"
 #include "tensord/v1/call.pb.h"
+#include "tensord/v1/program_service.pb.h"
 
 namespace tensord::inline client {
 
@@ -27,6 +28,16 @@ absl::Status CheckArguments(const OpSchema& op, Arguments& arguments);
 // `arguments` have passed CheckArguments. Results are kept only if `options.keep` says so.
 absl::StatusOr<OpRequest> EncodeRequest(const OpSchema& op, const Arguments& arguments,
                                         const CallOptions& options, Encoding encoding);
+
+// Fills in the op and the request of a step. Stand-ins must be `maker`'s; `as_refs` says that they
+// are names, not handles.
+absl::Status EncodeStep(const OpSchema& op, const Arguments& arguments, const CallOptions& options,
+                        const void* maker, bool as_refs, v1::Step& step);
+
+void EncodeOptions(const CallOptions& options, v1::CallOptions& message);
+
+// The tensors and numbers that an argument holds.
+std::span<Value> OperandsIn(Argument& argument);
 
 absl::Status EncodeValue(const Value& value, Encoding encoding, v1::Tensor& message);
 void EncodeTarget(const Target& target, v1::Target& message);

@@ -6,6 +6,7 @@
 
 #include "absl/status/status_macros.h"
 #include "client/cpp/internal/host_pool.h"
+#include "client/cpp/internal/program_state.h"
 #include "client/cpp/internal/transfer.h"
 #include "kernels/core/error.h"
 
@@ -26,12 +27,6 @@ int64_t InlineBytes(const Value& value) {
   return sparse == nullptr ? 0 : sparse->size_bytes() + FramingBytes(sparse->shape());
 }
 
-std::span<Value> OperandsIn(Argument& argument) {
-  if (auto* value = std::get_if<Value>(&argument.value)) return {value, 1};
-  if (auto* values = std::get_if<std::vector<Value>>(&argument.value)) return *values;
-  return {};
-}
-
 }  // namespace
 
 OpCall::OpCall(const Session& session, const OpSchema& op, Arguments arguments,
@@ -42,7 +37,7 @@ OpCall::OpCall(const Session& session, const OpSchema& op, Arguments arguments,
       options_(options),
       limits_(limits),
       argument_status_(CheckArguments(op, arguments_)) {
-  bool any_resident = false;
+  bool any_resident = op.program != nullptr && !op.program->residents.empty();
   std::vector<NamedOperand> operands;
   for (Argument& argument : arguments_) {
     for (Value& value : OperandsIn(argument)) {
@@ -144,7 +139,21 @@ absl::StatusOr<Value> OpCall::DecodeOutput(int index) const {
   return Value(options_.out[index].tensor);
 }
 
-absl::StatusOr<CallResult> OpCall::Finish(const absl::Status& status) {
+bool OpCall::IsForgotten(const absl::Status& status) const {
+  return op_.program != nullptr && HasReason(status, Reason::kUnknownProgram);
+}
+
+absl::Status OpCall::RegisterAndRepeat() {
+  v1::RegisterRequest request;
+  *request.mutable_program() = op_.program->message;
+  v1::RegisterResponse response;
+  ABSL_RETURN_IF_ERROR(session_.channel.Call(kRegisterMethod, request, response, limits_));
+  ABSL_RETURN_IF_ERROR(Encode());
+  return session_.channel.Call(op_.method, *request_.message, response_, limits_);
+}
+
+absl::StatusOr<CallResult> OpCall::Finish(absl::Status status) {
+  if (IsForgotten(status)) status = RegisterAndRepeat();
   // Uploaded operands make room for the results.
   arguments_.clear();
   if (!picked_handle_.empty()) DiscardIfInDoubt(session_, status, picked_handle_);

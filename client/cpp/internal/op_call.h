@@ -25,11 +25,13 @@ class OpCall {
   absl::StatusOr<CallResult> Run();
 
   // In place of Run, when there is nothing to do before sending: Start, then Finish with the status
-  // that `done` gets. Finish waits only if must_download().
+  // that `done` gets. Finish waits only if must_wait_to_finish.
   bool can_start_at_once() const { return large_operands_.empty() && options_.handles.empty(); }
   void Start(absl::AnyInvocable<void(absl::Status)> done);
-  bool must_download() const;
-  absl::StatusOr<CallResult> Finish(const absl::Status& status);
+  bool must_wait_to_finish(const absl::Status& status) const {
+    return must_download() || IsForgotten(status);
+  }
+  absl::StatusOr<CallResult> Finish(absl::Status status);
 
  private:
   struct NamedOperand {
@@ -40,6 +42,9 @@ class OpCall {
 
   void ChooseLargeOperands(std::vector<NamedOperand> operands);
   absl::Status UploadLargeOperands();
+  bool must_download() const;
+  bool IsForgotten(const absl::Status& status) const;
+  absl::Status RegisterAndRepeat();
   absl::Status Encode();
   absl::StatusOr<Value> DecodeOutput(int index) const;
 

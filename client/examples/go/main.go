@@ -1,4 +1,4 @@
-// Example makes a dense call, a sparse call and an upload. See docs/languages.md.
+// Example makes a dense call, a sparse call, an upload and a program. See docs/languages.md.
 package main
 
 //go:generate sh -c "protoc -I ../../../proto --go_out=. --go-grpc_out=. ../../../proto/tensord/v1/*.proto"
@@ -82,6 +82,13 @@ func run(address, credentials string) error {
 	}
 	fmt.Println("uploaded bytes:", resident.SizeBytes)
 	fmt.Println("histogram:", result.Outputs[0].GetDense().IntValues)
+
+	// A program: three rounds of x = x * x + 1, in one call.
+	last, err := squareAndAdd(ctx, pb.NewProgramServiceClient(conn), dense([]int64{2}, 0, 1))
+	if err != nil {
+		return err
+	}
+	fmt.Println("program:", last.Values)
 	return nil
 }
 

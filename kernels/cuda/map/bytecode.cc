@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "kernels/core/formulas/all.h"
 #include "kernels/cuda/map/layout.h"
 #include "kernels/cuda/scalars.h"
 

@@ -1,8 +1,11 @@
 # The headers that generated kernels include are part of the library.
+file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/core/formulas/*.h)
+list(APPEND headers ${PROJECT_SOURCE_DIR}/kernels/cuda/convert.h ${CMAKE_CURRENT_LIST_DIR}/map_kernel.h)
 set(embedded)
-foreach(header IN ITEMS core/formulas.h cuda/convert.h cuda/nvrtc/map_kernel.h)
-  cmake_path(GET header FILENAME name)
-  set(input ${PROJECT_SOURCE_DIR}/kernels/${header})
+set(rows)
+foreach(input IN LISTS headers)
+  cmake_path(GET input FILENAME name)
+  cmake_path(RELATIVE_PATH input BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE path)
   set(output ${CMAKE_CURRENT_BINARY_DIR}/${name}.inc)
   add_custom_command(
     OUTPUT ${output}
@@ -11,7 +14,9 @@ foreach(header IN ITEMS core/formulas.h cuda/convert.h cuda/nvrtc/map_kernel.h)
     DEPENDS ${input} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
     COMMENT "Embedding ${name}")
   list(APPEND embedded ${output})
+  string(APPEND rows "{\"${path}\", {\n#include \"${name}.inc\"\n}},\n")
 endforeach()
+file(CONFIGURE OUTPUT headers.inc CONTENT "${rows}")
 add_custom_target(tensord_embedded_headers DEPENDS ${embedded})
 add_dependencies(generated_sources tensord_embedded_headers)
 

@@ -3,6 +3,7 @@
 #include <nvrtc.h>
 
 #include <array>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
@@ -11,19 +12,17 @@
 namespace tensord::cuda {
 namespace {
 
-constexpr char kFormulas[] = {
-#include "formulas.h.inc"
-    0};
-constexpr char kConvert[] = {
-#include "convert.h.inc"
-    0};
-constexpr char kMapKernel[] = {
-#include "map_kernel.h.inc"
-    0};
+struct Header {
+  const char* name;
+  std::string text;
+};
 
-constexpr std::array<const char*, 3> kHeaders = {kFormulas, kConvert, kMapKernel};
-constexpr std::array kHeaderNames = {"kernels/core/formulas.h", "kernels/cuda/convert.h",
-                                     "kernels/cuda/nvrtc/map_kernel.h"};
+const std::vector<Header>& Headers() {
+  static const auto* const kHeaders = new std::vector<Header>{
+#include "headers.inc"
+  };
+  return *kHeaders;
+}
 
 absl::Status ToStatus(nvrtcResult result) {
   if (result == NVRTC_SUCCESS) return absl::OkStatus();
@@ -43,9 +42,16 @@ absl::StatusOr<std::string> Read(nvrtcProgram program,
 }  // namespace
 
 absl::StatusOr<CompiledCode> Compile(const std::string& source, int sm) {
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const Header& header : Headers()) {
+    names.push_back(header.name);
+    texts.push_back(header.text.c_str());
+  }
   nvrtcProgram program = nullptr;
-  ABSL_RETURN_IF_ERROR(ToStatus(nvrtcCreateProgram(
-      &program, source.c_str(), "map.cu", kHeaders.size(), kHeaders.data(), kHeaderNames.data())));
+  ABSL_RETURN_IF_ERROR(
+      ToStatus(nvrtcCreateProgram(&program, source.c_str(), "map.cu",
+                                  static_cast<int>(names.size()), texts.data(), names.data())));
   const absl::Cleanup destroy = [&] { nvrtcDestroyProgram(&program); };
 
   const std::string architecture = absl::StrCat("--gpu-architecture=sm_", sm);

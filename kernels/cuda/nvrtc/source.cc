@@ -11,7 +11,8 @@ namespace {
 
 using primitive::Map;
 
-constexpr std::string_view kOutline = R"(#include "kernels/cuda/nvrtc/map_kernel.h"
+constexpr std::string_view kOutline = R"(#include "kernels/core/formulas/all.h"
+#include "kernels/cuda/nvrtc/map_kernel.h"
 namespace tensord::cuda::map_kernel {
 struct $0Program {
   template <typename S>

@@ -28,6 +28,14 @@ std::optional<Shape> GivenEither(const Draft& draft, std::string_view name,
   return given ? given : draft.Given(other);
 }
 
+// The shape that the recipe gives the first of `count` parameters that has one.
+Shape FirstGiven(const Draft& draft, int count) {
+  for (int i = 0; i < count; ++i) {
+    if (const std::optional<Shape> given = draft.Given(draft.NameAt(i))) return *given;
+  }
+  return BalancedShape(2, draft.size());
+}
+
 Shape FirstAxis(const Shape& shape) { return shape.empty() ? shape : Shape{shape[0]}; }
 
 // Adds `x` and `index`, which has `repeats` times as many slices unless shapes are given.
@@ -67,6 +75,50 @@ absl::Status FromSignature(Draft& draft, std::string_view signature) {
 absl::Status Unary(Draft& draft) { return AddFirst(draft, {}); }
 absl::Status Samples(Draft& draft) { return AddFirst(draft, {.skew = draft.recipe().skew}); }
 absl::Status Mask(Draft& draft) { return AddFirst(draft, {draft.recipe().density.value_or(0.5)}); }
+
+absl::Status AddAlike(Draft& draft, int count) {
+  const Shape shape = FirstGiven(draft, count);
+  for (int i = 0; i < count; ++i) draft.AddValues(draft.NameAt(i), shape);
+  return absl::OkStatus();
+}
+
+absl::Status Converted(Draft& draft) {
+  draft.Suggest("dtype", std::string(IsComplex(draft.value_dtype()) ? "complex128" : "float64"));
+  return AddAlike(draft, 1);
+}
+
+absl::Status Bounded(Draft& draft) {
+  const bool whole = KindOf(draft.value_dtype()) < Kind::kFloat;
+  for (const auto& [name, integer, real] : {std::tuple("min", 25, -0.5), {"max", 75, 0.5}}) {
+    if (draft.Given(name)) {
+      draft.AddValues(name, {});
+    } else {
+      draft.Suggest(name, Operand(whole ? Scalar(int64_t{integer}) : Scalar(real)));
+    }
+  }
+  return AddAlike(draft, 1);
+}
+
+absl::Status Chosen(Draft& draft) {
+  const Shape shape = FirstGiven(draft, 3);
+  draft.AddValues("condition", shape, {draft.recipe().density.value_or(0.5)}, DType::kBool);
+  for (const char* name : {"a", "b"}) draft.AddValues(name, shape);
+  return absl::OkStatus();
+}
+
+absl::Status Searched(Draft& draft) {
+  const Shape queries = draft.Given("queries").value_or(Shape());
+  const int64_t depth = queries.empty() ? std::min<int64_t>(128, draft.size()) : queries.back();
+  const Shape x =
+      draft.Given("x").value_or(Shape{draft.size() / std::max<int64_t>(depth, 1), depth});
+  draft.AddValues("x", x);
+  draft.AddValues("queries", {x.empty() ? 0 : x.back()}, {}, DType::kFloat32);
+  if (const std::optional<double> density = draft.recipe().density;
+      density || draft.Given("mask")) {
+    draft.AddValues("mask", FirstAxis(x), {density.value_or(0.5)}, DType::kBool);
+  }
+  return absl::OkStatus();
+}
 
 absl::Status Spanning(Draft& draft) {
   const auto listed = draft.Get<std::vector<int64_t>>("axes");

@@ -152,8 +152,9 @@ void Draft::CheckIndicesFit(std::string_view name, DType dtype, int64_t count, i
   }
 }
 
-void Draft::AddValues(std::string_view name, const Shape& shape, ValueDraw draw) {
-  if (const Dense out = Declare(name, value_dtype(), shape)) {
+void Draft::AddValues(std::string_view name, const Shape& shape, ValueDraw draw,
+                      std::optional<DType> dtype) {
+  if (const Dense out = Declare(name, dtype.value_or(value_dtype()), shape)) {
     blueprint_.fills.push_back(FillValues(out, Key("values", name), draw));
   }
 }

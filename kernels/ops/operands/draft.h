@@ -27,6 +27,10 @@ class Draft {
   std::string_view NameAt(size_t position) const { return op_.parameters[position].name; }
   int64_t size() const { return recipe_.size.value_or(kUsualSize); }
 
+  DType value_dtype() const {
+    return recipe_.dtype.value_or(op_.dtypes.contains(DType::kFloat32) ? DType::kFloat32
+                                                                       : DType::kInt32);
+  }
   // The shape that the recipe gives an operand.
   std::optional<Shape> Given(std::string_view name) const;
   // That of the first item of a list that has one.
@@ -43,7 +47,8 @@ class Draft {
   // Sets a plain parameter, unless the recipe does.
   void Suggest(std::string_view name, Argument value);
 
-  void AddValues(std::string_view name, const Shape& shape, ValueDraw draw = {});
+  void AddValues(std::string_view name, const Shape& shape, ValueDraw draw = {},
+                 std::optional<DType> dtype = {});
   void AddIndices(std::string_view name, const Shape& shape, IndexDraw draw,
                   std::optional<DType> dtype = {});
   void AddDealt(std::string_view name, const Shape& shape, Deal deal);
@@ -72,7 +77,6 @@ class Draft {
   Dense Declare(std::string_view name, DType dtype, const Shape& shape);
   void Store(std::string_view name, Operand operand);
   void CheckIndicesFit(std::string_view name, DType dtype, int64_t count, int64_t bound);
-  DType value_dtype() const { return recipe_.dtype.value_or(DType::kFloat32); }
 
   const Op& op_;
   const Recipe& recipe_;

@@ -37,6 +37,21 @@ absl::Status Unary(Draft& draft);    // uniform values,
 absl::Status Samples(Draft& draft);  // values that follow the skew,
 absl::Status Mask(Draft& draft);     // zeros that follow the density.
 
+// The first `count` parameters are dense values of one shape, unless the recipe gives others.
+absl::Status AddAlike(Draft& draft, int count);
+template <int kCount>
+absl::Status Alike(Draft& draft) {
+  return AddAlike(draft, kCount);
+}
+// `x` goes to `dtype`.
+absl::Status Converted(Draft& draft);
+// `x` has a scalar `min` and `max`.
+absl::Status Bounded(Draft& draft);
+// `condition` follows the density, and `a` and `b` have its shape.
+absl::Status Chosen(Draft& draft);
+// `x` has long rows, `queries` is one of that length, and `mask` follows the density if there is
+// one.
+absl::Status Searched(Draft& draft);
 // `y` spans `axes` of `x`.
 absl::Status Spanning(Draft& draft);
 // `a` and `b` have size 3 on `axis`.

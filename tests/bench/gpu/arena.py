@@ -8,7 +8,7 @@ import tensord
 from ..cases import Case
 from ..compare import difference
 from ..processes import BenchError, Server, Worker, installed
-from ..resident import download, for_peers
+from ..resident import compile_chain, download, for_peers, make_chain_operands
 from ..settings import progress
 from .cases import Group, shrunk
 from .results import PEERS, Results, Row
@@ -82,15 +82,23 @@ class Arena(contextlib.ExitStack):
     def measure(self, group: Group, case: Case) -> Row | None:
         """Returns None if the server's CPU gives another result than its GPU."""
         recipe = shrunk(case.recipe) if self._results.rehearsal else case.recipe
-        arguments = self._client.make_operands(case.op, recipe, device=self._device)
-        arguments.pop("minlength", None)  # As in the CPU's table, bincount finds it.
-        call = getattr(self._client, case.op)
-        result = download(call(**arguments, device=self._device))
-        if mismatch := difference(result, download(call(**arguments, device="cpu"))):
+        if case.op == "chain":
+            arguments = make_chain_operands(self._client, recipe, self._device)
+            work, extra = compile_chain(self._client, case), recipe.parameters
+            results = [work.options(device=device)(**arguments) for device in (self._device, "cpu")]
+        else:
+            arguments = self._client.make_operands(case.op, recipe, device=self._device)
+            arguments.pop("minlength", None)  # As in the CPU's table, bincount finds it.
+            work, extra, call = case.op, {}, getattr(self._client, case.op)
+            results = [call(**arguments, device=device) for device in (self._device, "cpu")]
+        result, on_cpu = download(results)
+        if mismatch := difference(result, on_cpu):
             self._results.faults.append(f"{case.title}: the CPU disagrees: {mismatch}")
             return None
-        idioms = self._agreeing_idioms(case, for_peers(arguments, recipe.whole_slices), result)
-        return self._time(group, case, arguments, idioms)
+        idioms = self._agreeing_idioms(
+            case, for_peers(arguments, recipe.whole_slices) | extra, result
+        )
+        return self._time(group, case, work, arguments, idioms)
 
     def _agreeing_idioms(self, case: Case, arguments: dict, result) -> list[tuple[str, str]]:
         idioms = []
@@ -109,16 +117,16 @@ class Arena(contextlib.ExitStack):
                 self._results.unsupported[f"{case.title}: {PEERS[peer]}"] = trials[0].unsupported
         return idioms
 
-    def _benchmark(self, op: str, operands):
+    def _benchmark(self, op: str | tensord.Compiled, operands):
         limits = {"max_seconds": self._seconds_per_turn, "tolerance": 0, "skip_ceilings": True}
         return self._client.benchmark(op, operands, device=self._device, **limits)
 
     def _time(
-        self, group: Group, case: Case, arguments: dict, idioms: list[tuple[str, str]]
+        self, group: Group, case: Case, work, arguments: dict, idioms: list[tuple[str, str]]
     ) -> Row:
         ours, theirs, failed = [], {key: [] for key in idioms}, set()
         for _ in range(ROUNDS):
-            response = self._benchmark(case.op, arguments)
+            response = self._benchmark(work, arguments)
             ours.append(response.timing.median_nanos / 1e9)
             for peer, idiom in idioms:
                 if peer in failed:

@@ -5,13 +5,15 @@ import enum
 
 import tensord
 
-from ..cases import TABLE, Case
+from ..cases import FUSED, SEARCH, TABLE, Case
 
 
 class Group(str, enum.Enum):
     IRREGULAR = "irregular"
     STREAMING = "memory-bound"
     GEMM = "GEMM"
+    FUSED = "fused"
+    SEARCH = "search"
 
 
 _IRREGULAR_OPS = ("histc", "bincount", "scatter_add", "nonzero", "dynamic_", "sparse_")
@@ -26,6 +28,7 @@ CASES = {
         Case("flip", "flip, 8192^2, axis 1", x=_LARGE, axes=[1]),
         Case("ger", "ger, 8192", a=[8192], b=[8192]),
         Case("mv", "mv, 8192^2", a=_LARGE),
+        *(Case(op, f"{op}, 2^26", size=2**26) for op in ("exp", "gelu", "sin", "tanh", "where")),
     ],
     Group.GEMM: [
         *(case for case in TABLE if case.op in ("mm", "bmm")),
@@ -33,6 +36,8 @@ CASES = {
         Case("mm", "mm, 4096^3, float16", a=[4096] * 2, b=[4096] * 2, dtype="float16"),
         Case("mm", "mm, 2048^3, float64", a=[2048] * 2, b=[2048] * 2, dtype="float64"),
     ],
+    Group.FUSED: FUSED,
+    Group.SEARCH: SEARCH[:2],
 }
 
 

@@ -10,8 +10,8 @@ from .cases import Group
 PEERS = {"torch": "PyTorch", "cupy": "CuPy"}
 
 COPY_SHARE = 0.8
-GEMM_RATIO = 0.95
 GEOMETRIC_MEAN = 2.0
+RATIOS = {Group.GEMM: 0.95, Group.FUSED: 3.0, Group.SEARCH: 1.0}
 
 
 @dataclass
@@ -71,8 +71,10 @@ class Results:
             if row.group is Group.STREAMING:
                 share = self.copy_share(row)
                 found.append(_verdict(row.title, share, COPY_SHARE, "of the copy bandwidth"))
-            elif row.group is Group.GEMM:
-                found.append(_verdict(row.title, row.speedup(), GEMM_RATIO, "times the best peer"))
+            elif row.group in RATIOS:
+                found.append(
+                    _verdict(row.title, row.speedup(), RATIOS[row.group], "times the best peer")
+                )
         count, mean = self._geometric_mean()
         if count == self.irregular_rows:
             return [*found, _verdict("geometric mean", mean, GEOMETRIC_MEAN, "times the best peer")]

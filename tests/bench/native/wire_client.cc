@@ -1,4 +1,5 @@
-// The C++ contenders of the wire table. Usage: wire_client tensord|echo|chunked-echo ADDRESS
+// The C++ contenders of the wire table. Usage: wire_client KIND ADDRESS, where the kind is tensord,
+// echo, chunked-echo, pipeline or program.
 //
 // Answers each line of its input with a line. "prepare ELEMENTS" makes a float32 vector and checks
 // one call on it; "sample SECONDS" prints the time of each call that it makes in that long.
@@ -11,6 +12,7 @@
 #include <chrono>
 #include <iostream>
 #include <memory>
+#include <optional>
 #include <random>
 #include <span>
 #include <string>
@@ -45,6 +47,53 @@ class Tensord : public Contender {
 
  private:
   Client client_;
+};
+
+// 1000 steps that each need the last one's result: `x` is reversed by a product and raised by 1.
+class Dependent : public Contender {
+ public:
+  Dependent(const std::string& address, bool pipelined)
+      : client_(Client::Connect(address).value()), pipelined_(pipelined) {}
+
+  void RoundTrip(const std::vector<float>& x, bool check) override {
+    if (check) Prepare(std::ssize(x));
+    const Value start = Borrow(x, {std::ssize(x)}).value();
+    Value result;
+    if (pipelined_) {
+      Pipeline pipeline(client_);
+      result = pipeline.Get(AddRounds(pipeline, start)).value();
+    } else {
+      result = client_.Run(*program_, {{"x", start}}, {.keep = false}).value().outputs.front();
+    }
+    if (!check) return;
+    std::vector<float> expected = x;
+    for (int round = 0; round < kRounds; ++round) {
+      for (float& value : expected) value += 1;
+    }
+    QCHECK(std::ranges::equal(result.ToSpan<float>().value(), expected));
+  }
+
+ private:
+  static constexpr int kRounds = 500;
+
+  void Prepare(int64_t size) {
+    std::vector<float> reversal(size * size);
+    for (int64_t row = 0; row < size; ++row) reversal[row * size + size - 1 - row] = 1;
+    matrix_ = client_.Put(Borrow(reversal, {size, size}).value()).value();
+    ProgramBuilder builder;
+    const Value last = AddRounds(builder, builder.Input("x"));
+    program_ = client_.Register(builder.Build({last}).value()).value();
+  }
+
+  Value AddRounds(Steps& steps, Value x) const {
+    for (int round = 0; round < kRounds; ++round) x = steps.Add(steps.Mv(matrix_, x), 1);
+    return x;
+  }
+
+  Client client_;
+  bool pipelined_;
+  Value matrix_;
+  std::optional<Program> program_;
 };
 
 // Lends its bytes to gRPC and leaves the reply in gRPC's buffers, so it copies nothing.
@@ -167,11 +216,14 @@ void Obey(Contender& contender) {
 
 int main(int argc, char** argv) {
   namespace bench = tensord::bench;
-  QCHECK_EQ(argc, 3) << "usage: wire_client tensord|echo|chunked-echo ADDRESS";
+  QCHECK_EQ(argc, 3) << "usage: wire_client KIND ADDRESS";
   bench::TuneProcess();
   const std::string kind = argv[1];
   if (kind == "tensord") {
     bench::Tensord contender(argv[2]);
+    bench::Obey(contender);
+  } else if (kind == "pipeline" || kind == "program") {
+    bench::Dependent contender(argv[2], kind == "pipeline");
     bench::Obey(contender);
   } else {
     bench::Echo contender(argv[2], kind == "chunked-echo");

@@ -17,4 +17,7 @@ PEERS = {
     "torch": Peer("PyTorch", ("torch",)),
     "numpy": Peer("NumPy, SciPy", ("numpy", "scipy")),
     "tensorflow": Peer("TensorFlow", ("tensorflow",)),
+    "faiss": Peer("FAISS", ("faiss",)),
 }
+# Those that have most ops.
+LIBRARIES = ("torch", "numpy", "tensorflow")

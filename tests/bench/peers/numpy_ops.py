@@ -2,8 +2,10 @@
 
 import numpy as np
 import scipy.sparse
+import scipy.special
 
 from ..operands import Rows, Sparse
+from .elementwise import add_elementwise
 from .idioms import Ops, prepared, spanning, target
 
 OPS = Ops()
@@ -280,3 +282,22 @@ def to_sparse(x, layout="coo"):
         yield "tocsr", _csr(x)
     else:
         yield f"{layout}_array", lambda: getattr(scipy.sparse, f"{layout}_array")(x)
+
+
+@OPS
+def matmul(a, b):
+    yield "@", lambda: a @ b
+
+
+add_elementwise(
+    OPS,
+    np,
+    {
+        "cast": lambda x, dtype: x.astype(dtype),
+        "erf": scipy.special.erf,
+        "imag": lambda x: np.imag(x).copy(),
+        "real": lambda x: np.real(x).copy(),
+        "relu": lambda x: np.maximum(x, 0),
+        "sigmoid": scipy.special.expit,
+    },
+)

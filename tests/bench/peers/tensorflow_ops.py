@@ -5,6 +5,7 @@ import tensorflow as tf
 from tensorflow.python.ops.linalg.sparse.sparse_csr_matrix_ops import CSRSparseMatrix, matmul
 
 from ..operands import Rows, Sparse
+from .elementwise import add_elementwise
 from .idioms import Ops, prepared, spanning
 
 OPS = Ops()
@@ -224,3 +225,33 @@ def to_dense(x):
 def to_sparse(x, layout="coo"):
     if not isinstance(x, Sparse):
         yield "from_dense", lambda: tf.sparse.from_dense(x)
+
+
+@OPS
+def matmul(a, b):
+    yield "matmul", lambda: tf.matmul(a, b)
+
+
+add_elementwise(
+    OPS,
+    tf.math,
+    {
+        "bitwise_and": tf.bitwise.bitwise_and,
+        "bitwise_invert": tf.bitwise.invert,
+        "bitwise_or": tf.bitwise.bitwise_or,
+        "bitwise_xor": tf.bitwise.bitwise_xor,
+        "cast": tf.cast,
+        "clip": tf.clip_by_value,
+        "floor_divide": tf.math.floordiv,
+        "gelu": tf.nn.gelu,
+        "isfinite": tf.math.is_finite,
+        "isinf": tf.math.is_inf,
+        "isnan": tf.math.is_nan,
+        "relu": tf.nn.relu,
+        "remainder": tf.math.floormod,
+        "silu": tf.nn.silu,
+        "where": tf.where,
+    },
+)
+# Of a real tensor, these give the operand itself.
+del OPS["conj"], OPS["real"]

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from ..operands import Rows, Sparse
+from .elementwise import CHAINS, add_elementwise
 from .idioms import Ops, prepared, spanning, target
 
 OPS = Ops()
@@ -225,3 +226,35 @@ def to_dense(x):
 def to_sparse(x, layout="coo"):
     source = _coo(x) if isinstance(x, Sparse) else x
     yield f"to_sparse_{layout}", getattr(source, f"to_sparse_{layout}")
+
+
+@OPS
+def matmul(a, b):
+    yield "@", lambda: a @ b
+
+
+@OPS
+def search(x, queries, k=10, metric="dot"):
+    if metric == "dot":
+        yield "@, topk", lambda: tuple((queries @ x.T).topk(k))
+
+
+@OPS
+def chain(formula, x, y):
+    yield "eager", lambda: CHAINS[formula](torch, x, y)
+
+
+add_elementwise(
+    OPS,
+    torch,
+    {
+        "bitwise_invert": torch.bitwise_not,
+        "cast": lambda x, dtype: x.to(getattr(torch, dtype), copy=True),
+        "conj": lambda x: x.conj_physical() if x.is_complex() else x.clone(),
+        "equal": torch.eq,
+        "gelu": torch.nn.functional.gelu,
+        "positive": torch.clone,
+        "real": lambda x: x.real.clone(),
+        "silu": torch.nn.functional.silu,
+    },
+)

@@ -23,6 +23,10 @@ EXPECTED = {
 }
 
 
+# 0 and 1, each squared and raised by 1 three times over.
+EXPECTED_IN = {"go": EXPECTED | {"program": [5, 26]}, "java": EXPECTED, "ruby": EXPECTED}
+
+
 @pytest.fixture(scope="module")
 def example(tmp_path_factory):
     """`example(language, *arguments)` runs an example, which it builds on first use."""
@@ -55,7 +59,7 @@ def test_protoc_generates_messages(language, tmp_path):
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_results_are_right_and_the_upload_is_released(language, example, start_server):
     address = start_server().address
-    assert results(example(language, address)) == EXPECTED
+    assert results(example(language, address)) == EXPECTED_IN[language]
     with tensord.connect(address) as client:
         assert client.info().resident_tensors == 0
 
@@ -64,7 +68,7 @@ def test_results_are_right_and_the_upload_is_released(language, example, start_s
 def test_go_with_tls_and_a_token(example, start_server, connection_file):
     start_server("--listen", "0.0.0.0:0")
     file = connection_file()
-    assert results(example("go", "-credentials", file)) == EXPECTED
+    assert results(example("go", "-credentials", file)) == EXPECTED_IN["go"]
     file.write_text(json.dumps(json.loads(file.read_text()) | {"token": "wrong"}))
     assert "Unauthenticated" in failure(example("go", "-credentials", file))
 

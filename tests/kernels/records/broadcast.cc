@@ -66,13 +66,14 @@ Number Copy(const Number&, const Number& y) { return y; }
 }  // namespace
 
 std::vector<Record> BroadcastRecords() {
-  return {{"BroadcastAdd", Sample, [](const Call& c) { return Apply(c, Add); }},
-          {"BroadcastSub", Sample, [](const Call& c) { return Apply(c, Sub); }},
-          {"BroadcastMul", Sample, [](const Call& c) { return Apply(c, Mul); }},
-          {"BroadcastDiv", SampleDivision, [](const Call& c) { return Apply(c, Div, true); }, 4},
-          {"BroadcastRsub", Sample, [](const Call& c) { return Apply(c, Rsub); }},
-          {"BroadcastRdiv", SampleDivision, [](const Call& c) { return Apply(c, Rdiv, true); }, 4},
-          {"BroadcastCopy", Sample, [](const Call& c) { return Apply(c, Copy); }}};
+  return {
+      {"BroadcastAdd", Sample, [](const Call& c) { return Apply(c, Add); }},
+      {"BroadcastSub", Sample, [](const Call& c) { return Apply(c, Sub); }},
+      {"BroadcastMul", Sample, [](const Call& c) { return Apply(c, Mul); }},
+      {"BroadcastDiv", SampleDivision, [](const Call& c) { return Apply(c, Div, true); }, {4}},
+      {"BroadcastRsub", Sample, [](const Call& c) { return Apply(c, Rsub); }},
+      {"BroadcastRdiv", SampleDivision, [](const Call& c) { return Apply(c, Rdiv, true); }, {4}},
+      {"BroadcastCopy", Sample, [](const Call& c) { return Apply(c, Copy); }}};
 }
 
 }  // namespace tensord::test

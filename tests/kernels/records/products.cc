@@ -84,6 +84,40 @@ Arrays AddProduct(const Call& call) {
   })};
 }
 
+Call SampleMatmul(Sampler& s) {
+  const Shape dims = s.Dims(4);
+  Shape a = {dims[0], dims[1], dims[2]};
+  Shape b = {dims[0], dims[2], dims[3]};
+  if (s.OneIn(3)) (s.OneIn(2) ? a : b)[0] = 1;
+  if (s.OneIn(4)) a.insert(a.begin(), {2, 1});
+  if (s.OneIn(2)) a.erase(a.begin(), a.end() - s.OneOf({1, 2}));
+  if (s.OneIn(2)) b = s.OneIn(2) ? Shape{dims[2]} : Shape{dims[2], dims[3]};
+  return {{"a", s.Dense(a)}, {"b", s.Dense(b, s.other_dtype())}};
+}
+
+Arrays Matmul(const Call& call) {
+  Array a = call.Get("a");
+  Array b = call.Get("b");
+  if (a.rank() == 1) a.shape.insert(a.shape.begin(), 1);
+  if (b.rank() == 1) b.shape.push_back(1);
+  Shape shape =
+      BroadcastShape({{a.shape.begin(), a.shape.end() - 2}, {b.shape.begin(), b.shape.end() - 2}});
+  shape.insert(shape.end(), {a.shape[a.rank() - 2], b.shape.back()});
+  Array out = Array::Generate(ResultType({&a, &b}), shape, [&](const Shape& at) {
+    Number sum;
+    Shape in_a = at;
+    Shape in_b = at;
+    for (int64_t k = 0; k < a.shape.back(); ++k) {
+      in_a.back() = in_b[at.size() - 2] = k;
+      sum += a[in_a] * b[in_b];
+    }
+    return sum;
+  });
+  if (call.Get("a").rank() == 1) out.shape.erase(out.shape.end() - 2);
+  if (call.Get("b").rank() == 1) out.shape.pop_back();
+  return {out};
+}
+
 Call SampleCross(Sampler& s) {
   Shape a = s.Dims(s.Rank());
   Shape b = a;
@@ -164,6 +198,7 @@ std::vector<Record> ProductRecords() {
           {"Addr", SampleAddProduct<kGer>, AddProduct<kGer>},
           {"Baddbmm", SampleAddProduct<kBmm>, AddProduct<kBmm>},
           {"Addbmm", SampleAddProduct<kBmmSummed>, AddProduct<kBmmSummed>},
+          {"Matmul", SampleMatmul, Matmul},
           {"Cross", SampleCross, Cross},
           {"Diag", SampleDiag, Diag},
           {"Nonzero", SampleNonzero, Nonzero}};

@@ -4,6 +4,7 @@
 // Each op has one record, in the file of its family. ops_test.cc runs it over every dtype, layout,
 // edge size, SIMD target and thread count.
 
+#include <functional>
 #include <ostream>
 #include <string_view>
 #include <vector>
@@ -17,11 +18,10 @@ struct Record {
   // The name of its row.
   std::string_view op;
   // Draws valid arguments.
-  Call (*sample)(Sampler&);
+  std::function<Call(Sampler&)> sample;
   // Follows the schema's description of the op, an element at a time.
-  Arrays (*reference)(const Call&);
-  // Complex division is the one inexact step that libraries round differently.
-  int complex_ulps = 0;
+  std::function<Arrays(const Call&)> reference;
+  Tolerance tolerance;
 };
 
 inline void PrintTo(const Record& record, std::ostream* out) { *out << record.op; }
@@ -31,11 +31,13 @@ std::vector<Record> BroadcastRecords();
 std::vector<Record> DataFlowRecords();
 std::vector<Record> ProductRecords();
 std::vector<Record> SparseRecords();
+std::vector<Record> ElementwiseRecords();
+std::vector<Record> SearchRecords();
 
 inline std::vector<Record> AllRecords() {
   std::vector<Record> all;
-  for (auto family :
-       {IndexingRecords, BroadcastRecords, DataFlowRecords, ProductRecords, SparseRecords}) {
+  for (auto family : {IndexingRecords, BroadcastRecords, DataFlowRecords, ProductRecords,
+                      SparseRecords, ElementwiseRecords, SearchRecords}) {
     for (const Record& record : family()) all.push_back(record);
   }
   return all;

@@ -112,6 +112,17 @@ DType ResultType(const std::vector<const Array*>& arrays) {
   return dtype;
 }
 
+Shape BroadcastShape(const std::vector<Shape>& shapes) {
+  Shape all;
+  for (const Shape& shape : shapes) {
+    while (all.size() < shape.size()) all.insert(all.begin(), 1);
+    for (size_t back = 1; back <= shape.size(); ++back) {
+      if (const int64_t size = shape[shape.size() - back]; size != 1) all[all.size() - back] = size;
+    }
+  }
+  return all;
+}
+
 void ForEachPosition(const Shape& shape, absl::FunctionRef<void(const Shape&)> visit) {
   Shape position(shape.size(), 0);
   for (int64_t left = ElementCount(shape); left > 0; --left) {

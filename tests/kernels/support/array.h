@@ -84,8 +84,17 @@ struct Array {
   std::vector<Shape> coordinates;
 };
 
+// In units of the last place. Only complex arithmetic and the math functions need any.
+struct Tolerance {
+  int complex_ulps = 0;
+  int real_ulps = 0;
+};
+
 // The dtype of arrays and weak scalars combined.
 DType ResultType(const std::vector<const Array*>& arrays);
+
+// By NumPy's rule, of shapes that follow it.
+Shape BroadcastShape(const std::vector<Shape>& shapes);
 
 // In row-major order.
 void ForEachPosition(const Shape& shape, absl::FunctionRef<void(const Shape&)> visit);

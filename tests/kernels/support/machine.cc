@@ -82,11 +82,20 @@ std::vector<Shape> CoordinatesOf(const Sparse& sparse) {
   return coordinates;
 }
 
-bool Equal(DType dtype, const Number& a, const Number& b, int complex_ulps) {
+bool Equal(DType dtype, const Number& a, const Number& b, Tolerance tolerance) {
   if (KindOf(dtype) <= Kind::kInteger) return a.bits == b.bits;
   if (a.z == b.z || (a.is_nan() && b.is_nan())) return true;
-  const double ulp = dtype == DType::kComplex64 ? 0x1p-23 : 0x1p-52;
-  return IsComplex(dtype) && std::abs(a.z - b.z) <= complex_ulps * ulp * std::abs(b.z);
+  const DType part = RealType(dtype);
+  const int fraction = part == DType::kFloat64   ? 52
+                       : part == DType::kFloat32 ? 23
+                       : part == DType::kFloat16 ? 10
+                                                 : 7;
+  const double size = std::abs(b.z);
+  const double allowed =
+      std::ldexp(IsComplex(dtype) ? tolerance.complex_ulps : tolerance.real_ulps, -fraction) *
+      (std::isinf(size) ? 1 : size);
+  const auto near = [&](double x, double y) { return x == y || std::abs(x - y) <= allowed; };
+  return near(a.z.real(), b.z.real()) && near(a.z.imag(), b.z.imag());
 }
 
 std::string Format(const Number& number) {
@@ -214,15 +223,15 @@ std::vector<Argument> ToArguments(const Op& op, const Call& call, Placement plac
   return arguments;
 }
 
-std::string Difference(const Array& actual, const Array& expected, int complex_ulps) {
+std::string Difference(const Array& actual, const Array& expected, Tolerance tolerance) {
   if (Describe(actual) != Describe(expected)) {
     return absl::StrFormat("got %s, not %s", Describe(actual), Describe(expected));
   }
   if (actual.coordinates != expected.coordinates) return "the coordinates differ";
   for (int64_t i = 0; i < actual.size(); ++i) {
-    if (Equal(actual.dtype, actual.values[i], expected.values[i], 0)) continue;
+    if (Equal(actual.dtype, actual.values[i], expected.values[i], {})) continue;
     const Number rounded = expected.values[i].As(expected.dtype);
-    if (!Equal(actual.dtype, actual.values[i], rounded, complex_ulps)) {
+    if (!Equal(actual.dtype, actual.values[i], rounded, tolerance)) {
       return absl::StrFormat("element %d of %s is %s, not %s", i, Describe(actual),
                              Format(actual.values[i]), Format(rounded));
     }
@@ -230,12 +239,12 @@ std::string Difference(const Array& actual, const Array& expected, int complex_u
   return "";
 }
 
-std::string Difference(const Arrays& actual, const Arrays& expected, int complex_ulps) {
+std::string Difference(const Arrays& actual, const Arrays& expected, Tolerance tolerance) {
   if (actual.size() != expected.size()) {
     return absl::StrFormat("got %d results, not %d", actual.size(), expected.size());
   }
   for (size_t i = 0; i < actual.size(); ++i) {
-    const std::string difference = Difference(actual[i], expected[i], complex_ulps);
+    const std::string difference = Difference(actual[i], expected[i], tolerance);
     if (!difference.empty()) return absl::StrFormat("result %d: %s", i, difference);
   }
   return "";

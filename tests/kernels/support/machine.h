@@ -44,8 +44,8 @@ std::vector<Argument> ToArguments(const Op& op, const Call& call, Placement plac
 
 // Empty if they are equal, and otherwise the first difference. NaN equals NaN, and complex numbers
 // may differ by `complex_ulps`.
-std::string Difference(const Array& actual, const Array& expected, int complex_ulps = 0);
-std::string Difference(const Arrays& actual, const Arrays& expected, int complex_ulps = 0);
+std::string Difference(const Array& actual, const Array& expected, Tolerance tolerance = {});
+std::string Difference(const Arrays& actual, const Arrays& expected, Tolerance tolerance = {});
 
 // Whether they have the same dtypes, shapes, layouts and bytes.
 bool SameBits(const std::vector<Tensor>& a, const std::vector<Tensor>& b);

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "gtest/gtest.h"
-#include "kernels/core/formulas.h"
+#include "kernels/core/formulas/list.h"
 #include "kernels/cpu/cast.h"
 #include "kernels/cpu/cpu_backend.h"
 #include "kernels/cpu/formula_loops.h"
@@ -21,14 +21,6 @@ using enum DType;
 #define TENSORD_LIST(Name) Formula::k##Name,
 constexpr Formula kAllFormulas[] = {TENSORD_FOR_EACH_FORMULA(TENSORD_LIST)};
 #undef TENSORD_LIST
-
-// Does not compile while a Formula is missing from that list.
-#pragma GCC diagnostic error "-Wswitch"
-[[maybe_unused]] void ListIsComplete(Formula formula) {
-#define TENSORD_CASE(Name) case Formula::k##Name:
-  switch (formula) { TENSORD_FOR_EACH_FORMULA(TENSORD_CASE) break; }
-#undef TENSORD_CASE
-}
 
 // A mix of numbers that round, of small and special ones, and of any bits.
 Dense Random(DType dtype, const Shape& shape) {

@@ -8,12 +8,23 @@ c.mv(table, query).numpy()    # a resident operand gives a resident result
 
 from ._benchmark import Recipe
 from ._client import Client, OpInfo, connect
+from ._compiled import Compiled
 from ._errors import ArgumentError, Error
 from ._resident import Resident
 from ._sparse import Sparse
 
 __version__ = "0.1.0"
-__all__ = ["ArgumentError", "Client", "Error", "OpInfo", "Recipe", "Resident", "Sparse", "connect"]
+__all__ = [
+    "ArgumentError",
+    "Client",
+    "Compiled",
+    "Error",
+    "OpInfo",
+    "Recipe",
+    "Resident",
+    "Sparse",
+    "connect",
+]
 
 # Tracebacks, help() and pickles then use the public names.
 for _name in __all__:

@@ -1,7 +1,6 @@
 """Timing an op on the server, and seeded operands for it."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -10,13 +9,16 @@ from google.protobuf import json_format
 from numpy.typing import DTypeLike
 
 from ._arrays import as_ints
-from ._call import Call
-from ._catalog import TENSOR, TENSOR_LIST, Op, Parameter, as_str, read_ops
+from ._catalog import DTYPE, OPS, TENSOR, TENSOR_LIST, Op, Parameter, as_str, snake_case
+from ._compiled import Compiled
+from ._dtypes import DTYPE_NAMES, as_dtype
 from ._errors import ArgumentError
 from ._keeper import PREFIX_DIGITS
 from ._options import option_fields
-from ._resident import Resident
-from ._schema import PACKAGE, SCHEMA, pb
+from ._program import RUN
+from ._request import Request
+from ._resident import described
+from ._schema import PACKAGE, pb
 from ._session import Session, new_handle
 
 _SERVICE = f"/{PACKAGE}.BenchmarkService/"
@@ -61,9 +63,11 @@ def _plain(value: Any) -> Any:
 
 
 def _dtype_value(dtype: Any) -> str:
-    # NumPy alone does not know this one by name.
-    is_bfloat16 = isinstance(dtype, str) and dtype == "bfloat16"
-    return f"DTYPE_{dtype if is_bfloat16 else np.dtype(dtype).name}".upper()
+    return f"DTYPE_{DTYPE_NAMES[as_dtype(dtype)]}".upper()
+
+
+def _parameter_value(name: str, value: Any) -> Any:
+    return _dtype_value(value) if name == "dtype" else _plain(value)
 
 
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
@@ -71,7 +75,7 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "dtype": _dtype_value,
     "index_dtype": _dtype_value,
     "layout": lambda layout: "LAYOUT_" + as_str(layout).upper(),
-    "parameters": lambda parameters: {name: _plain(v) for name, v in parameters.items()},
+    "parameters": lambda parameters: {n: _parameter_value(n, v) for n, v in parameters.items()},
 }
 
 
@@ -88,15 +92,10 @@ def _recipe_message(recipe: Recipe | None) -> Any:
     return message
 
 
-@functools.cache
-def _ops_by_name() -> dict[str, Op]:
-    return {name: op for op in read_ops(SCHEMA) for name in (op.name, op.rpc)}
-
-
 def _find_op(name: str) -> Op:
-    if as_str(name) not in _ops_by_name():
+    if snake_case(as_str(name)) not in OPS:
         raise ArgumentError(f"there is no op {name!r}; list_ops() gives their names")
-    return _ops_by_name()[name]
+    return OPS[snake_case(name)]
 
 
 def _in_order(op: Op, arguments: Mapping[str, Any]) -> tuple[Any, ...]:
@@ -111,12 +110,13 @@ def _in_order(op: Op, arguments: Mapping[str, Any]) -> tuple[Any, ...]:
 
 def benchmark(
     session: Session,
-    name: str,
+    work: str | Compiled,
     operands: Recipe | Mapping[str, Any] | None,
     timeout: float | None,
     fields: dict[str, Any],
 ) -> Any:
-    op, deadline = _find_op(name), session.deadline(timeout)
+    op = RUN if isinstance(work, Compiled) else _find_op(work)
+    deadline = session.begin(timeout)
     try:
         request = pb.BenchmarkRequest(op=op.rpc, **fields)
     except (TypeError, ValueError) as error:
@@ -127,13 +127,23 @@ def benchmark(
         response = session.connection.call(path, request.SerializeToString(), deadline)
         return pb.BenchmarkResponse.FromString(response)
 
-    if not isinstance(operands, Mapping):
+    own: Request
+    if isinstance(work, Compiled):
+        if not isinstance(operands, Mapping):
+            raise ArgumentError("Benchmark: a compiled function needs its arguments, by name")
+        own = work._bind((), dict(operands))[0]
+    elif isinstance(operands, Mapping):
+        own = Request(session, op, _in_order(op, operands))
+    else:
         request.recipe.CopyFrom(_recipe_message(operands))
         return session.allocate(None, send)
-    with Call(session, op, _in_order(op, operands)).request(fields.get("device"), deadline) as own:
+    try:
+        own.upload(fields.get("device"), deadline)
         request.request.type_url = "type.googleapis.com/" + op.request.DESCRIPTOR.full_name
-        request.request.value = own
+        request.request.value = own.encode()
         return session.allocate(None, send)
+    finally:
+        own.drop_temporaries()
 
 
 def _number(scalar: Any) -> Any:
@@ -143,12 +153,14 @@ def _number(scalar: Any) -> Any:
 def _argument(session: Session, parameter: Parameter, value: Any) -> Any:
     def operand(tensor: Any) -> Any:
         is_scalar = tensor.HasField("scalar")
-        return _number(tensor.scalar) if is_scalar else Resident(session, tensor.resident)
+        return _number(tensor.scalar) if is_scalar else described(session, tensor.resident)
 
     if parameter.kind is TENSOR:
         return operand(value)
     if parameter.kind is TENSOR_LIST:
         return [operand(tensor) for tensor in value]
+    if parameter.kind is DTYPE:
+        return DTYPE_NAMES[value]
     if isinstance(value, pb.Scalar):
         return _number(value)
     return value.values[:] if isinstance(value, pb.IntList) else value

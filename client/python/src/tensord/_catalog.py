@@ -10,13 +10,14 @@ from typing import Any
 from google.protobuf import descriptor_pb2
 
 from ._arrays import as_float, as_int, as_ints, as_number, describe
+from ._dtypes import as_dtype
 from ._errors import ArgumentError
-from ._schema import PACKAGE, Schema, pb
+from ._schema import PACKAGE, SCHEMA, Schema, pb
 from ._wire import scalar_message
 
 _File = descriptor_pb2.FileDescriptorProto
 _Field = descriptor_pb2.FieldDescriptorProto
-_LIST_MARK = "Returns a list."
+_LIST_MARK = re.compile(r"Returns a list\. Length: (as many as )?`?(\w+)`?\.")
 
 
 def _as_bool(value: Any) -> bool:
@@ -44,6 +45,7 @@ class Kind:
 
 TENSOR = Kind("tensor", "Operand")
 TENSOR_LIST = Kind("list of tensors", "Iterable[Operand]")
+DTYPE = Kind("dtype", "DTypeLike", as_dtype)
 _KINDS = {
     "Tensor": TENSOR,
     "repeated Tensor": TENSOR_LIST,
@@ -53,6 +55,7 @@ _KINDS = {
     "double": Kind("real number", "SupportsFloat", as_float),
     "bool": Kind("bool", "bool", _as_bool),
     "string": Kind("string", "str", as_str),
+    "DType": DTYPE,
 }
 
 
@@ -78,6 +81,8 @@ class Op:
     rule: str
     example: str
     returns_list: bool
+    # How many results it has: a number, or the parameter that is that number or a list as long.
+    length: int | str = 1
 
 
 def snake_case(rpc: str) -> str:
@@ -107,6 +112,8 @@ def read_ops(schema: Schema) -> Iterator[Op]:
     for method in schema.pool.FindServiceByName(f"{PACKAGE}.OpService").methods:
         request = method.input_type.name
         rule, _, example = comments[f"OpService.{method.name}"].partition("Example:")
+        mark = _LIST_MARK.search(rule)
+        length = mark[2] if mark else "1"
         yield Op(
             name=snake_case(method.name),
             rpc=method.name,
@@ -117,9 +124,10 @@ def read_ops(schema: Schema) -> Iterator[Op]:
                 for field in messages[request].field
                 if field.name != "options"
             ),
-            rule=" ".join(rule.replace(_LIST_MARK, "").split()),
+            rule=" ".join(_LIST_MARK.sub("", rule).split()),
             example=textwrap.dedent(example).strip(),
-            returns_list=_LIST_MARK in rule,
+            returns_list=mark is not None,
+            length=int(length) if length.isdigit() else length,
         )
 
 
@@ -137,3 +145,8 @@ def _parameter(field: Any, comment: str) -> Parameter:
     return Parameter(
         field.name, field.number, kind, doc, default_text if optional else None, default
     )
+
+
+OPS = {op.name: op for op in read_ops(SCHEMA)}
+# To its own dtype, it makes a step of any dense tensor.
+CAST = OPS["cast"]

@@ -1,19 +1,25 @@
 """The client object."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from . import _benchmark, _transfer
-from ._call import as_tensor
-from ._catalog import as_str, snake_case
+from ._call import Call
+from ._catalog import CAST, as_str, snake_case
+from ._compiled import Compiled, loop
 from ._connection import ADMIN, TENSORS
 from ._dtypes import DTYPE_NAMES
 from ._endpoint import resolve
 from ._errors import ArgumentError
 from ._ops import Ops
-from ._options import option_fields, read_targets
-from ._resident import Resident, store
+from ._options import NO_OPTIONS, Options, option_fields, read_targets
+from ._pipeline import Pipeline
+from ._request import as_tensor
+from ._resident import Resident, described, store
 from ._schema import pb
 from ._session import Session
 
@@ -27,7 +33,7 @@ class OpInfo(NamedTuple):
     devices: tuple[str, ...]
 
 
-class Client(Ops):
+class Client(Ops[list[Any]]):
     """A connection to one server, with a method for each op. Threads may share it.
 
     Every op takes these keyword-only options:
@@ -37,6 +43,7 @@ class Client(Ops):
         if_version: Fails with ABORTED unless `out` has this version; one for each tensor.
         priority: "low", "normal" or "high": the call's place among waiting calls.
         allow_tf32: Lets a GPU round the factors of float32 products to 10 bits, for speed.
+        merge: False keeps the call from sharing a pass over a matrix with concurrent calls.
         lease: The lease of kept results, in seconds.
         timeout: Seconds for the whole call, transfers included.
     """
@@ -49,7 +56,8 @@ class Client(Ops):
         token: str | None = None,
         timeout: float | None = None,
     ) -> None:
-        self._session = Session(resolve(as_str(address or ""), credentials, token), timeout)
+        endpoint = resolve(as_str(address or ""), credentials, token)
+        self._session = Session(endpoint, timeout, Ops, Call, Resident)
 
     @property
     def address(self) -> str:
@@ -69,7 +77,7 @@ class Client(Ops):
 
         A tensor that is already on this server is copied there, as to another `device`.
         """
-        session, deadline = self._session, self._session.deadline(timeout)
+        session = self._session
         value: _transfer.Source
         try:
             if not isinstance(x, Resident):
@@ -77,23 +85,64 @@ class Client(Ops):
             elif session.connection.endpoint.sees_tensors_of(x._session.connection.endpoint):
                 value, family = x.handle, x._family
             else:
-                value, family = as_tensor(x.numpy(timeout=timeout))
+                value, family = as_tensor(Resident.numpy(x, timeout=timeout))
         except ArgumentError as error:
             raise ArgumentError(f"Put: x: {error}") from error.__cause__
+        pipeline = session.recorder.get()
+        if (
+            isinstance(pipeline, Pipeline)
+            and timeout is None
+            and isinstance(value, np.ndarray)
+            and value.nbytes <= _transfer.CHUNK_BYTES
+        ):
+            options = Options(device, keep=True, out=out, if_version=if_version, lease=lease)
+            tensor: Resident = Pipeline.call(pipeline, CAST, (value, value.dtype), options)
+            return tensor
+        deadline = session.begin(timeout)
         fields = option_fields(device=device, lease=lease)
         if out is None and if_version is None:
             return store(session, value, family, deadline, **fields)
         tensors, targets = read_targets(None if out is None else [out], if_version)
-        options = pb.StoreOptions(out=targets[0], **fields)
+        storing = pb.StoreOptions(out=targets[0], **fields)
         message = session.allocate(
-            None, lambda: _transfer.store(session.connection, value, options, deadline)
+            None, lambda: _transfer.store(session.connection, value, storing, deadline)
         )
         return tensors[0]._update(message)
 
     def attach(self, handle: str, *, own: bool = False, timeout: float | None = None) -> Resident:
         """Returns a tensor that was made elsewhere. Dropping it releases it only with `own`."""
         message = self._session.request(TENSORS + "Describe", timeout, handle=as_str(handle))
-        return Resident(self._session, message, owned=own)
+        return described(self._session, message, owned=own)
+
+    def compile(self, function: Callable[..., Any], **options: Any) -> Compiled:
+        """Returns `function` as one that runs on the server, in one round trip. A decorator too.
+
+        The function is traced: it runs on stand-ins for its tensors, once for each set of dtypes,
+        shapes and other arguments. `options` are those of an op, and apply to what it returns.
+        """
+        return Compiled(self._session, function, NO_OPTIONS.changed(options))
+
+    def loop(
+        self,
+        times: int,
+        body: Callable[..., Any],
+        *state: Any,
+        until: Callable[..., Any] | None = None,
+    ) -> Any:
+        """Runs `state = body(*state)` on the server `times` times, and returns the last state.
+
+        It ends early once `until(*state)` is true after a round. Both functions are traced once.
+        """
+        return loop(self.compile, self._session, times, body, state, until)
+
+    def pipeline(self, **options: Any) -> AbstractContextManager[None]:
+        """In its `with` block, this thread's ops return resident tensors at once, and run in order.
+
+        Reading a result, any other call and the end of the block wait for them, and raise what one
+        of them has failed with. `device`, `priority`, `allow_tf32`, `merge` and `lease` are options
+        for every op, and `timeout` for each wait.
+        """
+        return Pipeline(self._session, options)
 
     def list_tensors(self, *, timeout: float | None = None) -> list[Resident]:
         """Lists the server's resident tensors, without owning or renewing them."""
@@ -103,7 +152,7 @@ class Client(Ops):
         while True:
             page = self._session.request(TENSORS + "List", timeout, page_token=token)
             tensors += (
-                Resident(self._session, m, owned=False, renewed=False) for m in page.tensors
+                described(self._session, m, owned=False, renewed=False) for m in page.tensors
             )
             if not (token := page.next_page_token):
                 return tensors
@@ -127,7 +176,7 @@ class Client(Ops):
 
     def benchmark(
         self,
-        op: str,
+        op: str | Compiled,
         operands: _benchmark.Recipe | Mapping[str, Any] | None = None,
         *,
         device: str | None = None,
@@ -140,7 +189,7 @@ class Client(Ops):
         priority: str | None = None,
         timeout: float | None = None,
     ) -> Any:
-        """Times an op on the server, and returns the `BenchmarkResponse` message.
+        """Times an op or a compiled function on the server, and returns a `BenchmarkResponse`.
 
         `operands` is a `Recipe`, or the op's own arguments by name, which stay unchanged. The
         options are the fields of `BenchmarkRequest`.

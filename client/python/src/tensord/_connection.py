@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import grpc
@@ -21,6 +22,7 @@ Deadline = float | None
 _Metadata = tuple[tuple[bytes, bytes]] | None
 
 TENSORS = f"/{PACKAGE}.TensorService/"
+PROGRAMS = f"/{PACKAGE}.ProgramService/"
 ADMIN = f"/{PACKAGE}.AdminService/"
 
 _CHANNEL_OPTIONS = [
@@ -45,14 +47,41 @@ _SIGNAL_CHECK_SECONDS = 0.2
 _inherited: list[Any] = []
 
 
+class Cancellation:
+    """Lets one thread end the calls that another makes while this is its CANCELLATION."""
+
+    def __init__(self) -> None:
+        self._cancelled = False
+        self._call: Any = None
+
+    def watch(self, call: Any) -> None:
+        self._call = call
+        if self._cancelled:
+            call.cancel()
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        if self._call is not None:
+            self._call.cancel()
+
+
+CANCELLATION: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
+
+
+def _watched(call: Any) -> Any:
+    if (cancellation := CANCELLATION.get()) is not None:
+        cancellation.watch(call)
+    return call
+
+
 def _remaining(deadline: Deadline) -> float | None:
     return None if deadline is None else deadline - time.monotonic()
 
 
 def _send(
-    stub: Any, requests: Iterator[bytes], timeout: float | None, metadata: _Metadata
+    stub: Any, request: bytes | Iterator[bytes], timeout: float | None, metadata: _Metadata
 ) -> bytes:
-    call = stub.future(requests, timeout, metadata)
+    call = _watched(stub.future(request, timeout, metadata))
     # result() alone would wake this thread for every chunk.
     done = threading.Event()
     call.add_done_callback(lambda _: done.set())
@@ -69,11 +98,15 @@ def _receive(
     metadata: _Metadata,
     read: Callable[[Iterator[bytes]], T],
 ) -> T:
-    call = stub(request, timeout, metadata)
+    call = _watched(stub(request, timeout, metadata))
     try:
         return read(call)
     finally:
         call.cancel()
+
+
+def _nothing() -> None:
+    pass
 
 
 class _Channel:
@@ -120,7 +153,24 @@ class Connection:
 
     def call(self, path: str, request: bytes, deadline: Deadline) -> bytes:
         stub: Callable[..., bytes] = self._stub("unary_unary", path)
+        if CANCELLATION.get() is not None:
+            return self._run(path, _send, stub, request, _remaining(deadline), self._metadata)
         return self._run(path, stub, request, deadline and _remaining(deadline), self._metadata)
+
+    def start(self, kind: str, path: str, request: Any, deadline: Deadline = None) -> Any:
+        """Starts a "unary_unary" or "stream_stream" call, which only its own `cancel` ends."""
+        stub = self._stub(kind, path, shared=True)
+        start = stub.future if kind == "unary_unary" else stub
+        return self._run(
+            path, start, request, _remaining(deadline), self._metadata, cancel=_nothing
+        )
+
+    def receive(self, path: str, call: Any, read: Callable[[Any], T]) -> T:
+        """Returns what `read` gets from a call that `start` gave."""
+        try:
+            return self._run(path, read, _watched(call), cancel=call.cancel)
+        except grpc.FutureCancelledError:
+            raise self._closed_error() from None
 
     def send_stream(self, path: str, requests: Iterator[bytes], deadline: Deadline) -> bytes:
         stub = self._stub("stream_unary", path)
@@ -149,8 +199,8 @@ class Connection:
         for channel in channels.values():
             channel.grpc.close()
 
-    def _stub(self, kind: str, path: str) -> Any:
-        on_main = threading.get_ident() == self._main_thread
+    def _stub(self, kind: str, path: str, shared: bool = False) -> Any:
+        on_main = not shared and threading.get_ident() == self._main_thread
         try:
             return self._channels[on_main].stubs[path]
         except KeyError:
@@ -166,10 +216,16 @@ class Connection:
             channel = self._channels[on_main]
             return channel.stubs.setdefault(path, getattr(channel.grpc, kind)(path))
 
-    def _run(self, path: str, function: Callable[..., T], *arguments: Any) -> T:
+    def _run(
+        self,
+        path: str,
+        function: Callable[..., T],
+        *arguments: Any,
+        cancel: Callable[[], None] | None = None,
+    ) -> T:
         try:
             if threading.get_ident() == self._main_thread:
-                return shielded(function, *arguments, cancel=self._cancel_main_call)
+                return shielded(function, *arguments, cancel=cancel or self._cancel_main_call)
             return function(*arguments)
         except grpc.RpcError as error:
             if self.closed:

@@ -1,5 +1,6 @@
 """NumPy dtypes and their numbers on the wire."""
 
+import contextlib
 import functools
 from typing import Any
 
@@ -20,6 +21,19 @@ def dtype_number(dtype: np.dtype[Any]) -> int:
             f"dtype {dtype} is not supported; convert it to one of {', '.join(_NUMBERS)}"
         )
     return _NUMBERS[dtype.name]
+
+
+def as_dtype(value: Any) -> int:
+    """The wire number of what NumPy takes for a dtype, or of "bfloat16"."""
+    if isinstance(value, str) and value in _NUMBERS:
+        return _NUMBERS[value]
+    # NumPy would read None as float64.
+    if value is not None:
+        with contextlib.suppress(TypeError, ValueError):
+            value = np.dtype(value)
+    if not isinstance(value, np.dtype):
+        raise ArgumentError(f"expected a dtype, one of {', '.join(_NUMBERS)}, not {value!r:.40}")
+    return dtype_number(value)
 
 
 @functools.cache

@@ -10,10 +10,11 @@ import time
 import weakref
 from typing import Any
 
-from ._connection import TENSORS, Connection
+from ._connection import PROGRAMS, TENSORS, Connection
 from ._errors import Error
 from ._schema import pb
 from ._shield import shielded
+from ._wire import HANDLE_DIGITS
 
 # The length of a handle prefix, which names all the results of one call.
 PREFIX_DIGITS = 28
@@ -29,7 +30,7 @@ _MAX_FAILURES = 60
 
 
 class Claim(weakref.ref[Any]):
-    """One Python object's interest in a handle.
+    """One Python object's interest in a handle, or in a program's id.
 
     Its callback is a built-in method. Python code that ran when the object died, as a __del__ does,
     could be hit by Ctrl-C, and would then lose both the interrupt and the tensor.
@@ -87,6 +88,19 @@ class Keeper:
                 self._wake.put(None)
         return claim
 
+    def hold_program(self, holder: object, program_id: str) -> None:
+        """Unregisters a program when `holder` dies."""
+        claim = Claim(holder, self._ended.append)
+        claim.handle, claim.lease_seconds, claim.owned, claim.renew_at = (
+            program_id,
+            0,
+            True,
+            math.inf,
+        )
+        claim.alarm = weakref.ref(holder, self._wake.put)
+        self._claims.add(claim)
+        self._start()
+
     def drop(self, claim: Claim) -> None:
         """Ends `claim` before its holder dies, releasing its tensor if it owns it."""
         self._ended.append(claim)
@@ -113,10 +127,13 @@ class Keeper:
             while self._dropped:
                 handles = list(self._dropped)[:_BATCH_HANDLES]
                 prefixes = [name for name in handles if len(name) == PREFIX_DIGITS]
-                whole = [name for name in handles if len(name) != PREFIX_DIGITS]
-                if not self._send("Release", handles=whole, handle_prefixes=prefixes):
+                whole = [name for name in handles if len(name) == HANDLE_DIGITS]
+                programs = [name for name in handles if len(name) > HANDLE_DIGITS]
+                if not self._send(TENSORS, "Release", handles=whole, handle_prefixes=prefixes):
                     self._note_failure()
                     return
+                for program_id in programs:
+                    self._send(PROGRAMS, "Unregister", program_id=program_id)
                 self._failures = 0
                 self.releases += 1
                 for _ in handles:
@@ -180,17 +197,17 @@ class Keeper:
         due = [c for c in self._claims.copy() if c.renew_at <= now + c.lease_seconds / 6]
         for start in range(0, len(due), _BATCH_HANDLES):
             batch = due[start : start + _BATCH_HANDLES]
-            renewed = self._send("Renew", handles=[claim.handle for claim in batch])
+            renewed = self._send(TENSORS, "Renew", handles=[claim.handle for claim in batch])
             for claim in batch:
                 period = claim.lease_seconds / 3
                 claim.renew_at = now + (period if renewed else min(period / 2, _RETRY_SECONDS))
         with self._lock:
             self._renew_at = min((c.renew_at for c in self._claims.copy()), default=math.inf)
 
-    def _send(self, rpc: str, **fields: list[str]) -> bool:
+    def _send(self, service: str, rpc: str, **fields: Any) -> bool:
         request = getattr(pb, f"{rpc}Request")(**fields).SerializeToString()
         try:
-            self._connection.call(TENSORS + rpc, request, time.monotonic() + _RPC_SECONDS)
+            self._connection.call(service + rpc, request, time.monotonic() + _RPC_SECONDS)
         except Error:
             return False
         return True

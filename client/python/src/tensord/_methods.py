@@ -4,10 +4,10 @@ import textwrap
 from collections.abc import Callable
 from typing import Any
 
-from ._call import Call
 from ._catalog import Op, Parameter
+from ._options import NO_OPTIONS, Options
 
-# In the order of Call.run's parameters.
+# In the order of Options.
 _OPTIONS = {
     "device": "str",
     "keep": "bool",
@@ -15,6 +15,7 @@ _OPTIONS = {
     "if_version": "int | Sequence[int]",
     "priority": "Priority",
     "allow_tf32": "bool",
+    "merge": "bool",
     "lease": "float",
     "timeout": "float",
 }
@@ -34,7 +35,7 @@ def signature(op: Op, typed: bool) -> str:
     """The first line of the method's definition."""
     parameters = [_declaration(parameter, typed) for parameter in op.parameters]
     options = [f"{n}: {t} | None = None" if typed else f"{n}=None" for n, t in _OPTIONS.items()]
-    result = f" -> {'list[Result]' if op.returns_list else 'Result'}" if typed else ""
+    result = f" -> {'Results' if op.returns_list else 'Result'}" if typed else ""
     return f"def {op.name}({', '.join(['self', *parameters, '*', *options])}){result}:"
 
 
@@ -52,8 +53,15 @@ def docstring(op: Op) -> str:
 def make_method(op: Op) -> Callable[..., Any]:
     """Compiling a real signature leaves argument binding, and its errors, to Python."""
     arguments = "".join(f"{parameter.name}, " for parameter in op.parameters)
-    body = f"return _Call(self._session, _op, ({arguments})).run({', '.join(_OPTIONS)})"
-    namespace: dict[str, Any] = {"_Call": Call, "_op": op, "__name__": "tensord"}
+    options = f"_none if {' is '.join(_OPTIONS)} is None else _Options({', '.join(_OPTIONS)})"
+    body = f"return self._session.call(_op, ({arguments}), {options})"
+    namespace: dict[str, Any] = {
+        "_none": NO_OPTIONS,
+        "_Options": Options,
+        "_op": op,
+        "__name__": "tensord",
+        "__package__": __package__,
+    }
     exec(compile(f"{signature(op, typed=False)} {body}", "<tensord op>", "exec"), namespace)
     method: Callable[..., Any] = namespace[op.name]
     method.__qualname__ = f"Client.{op.name}"

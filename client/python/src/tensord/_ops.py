@@ -1,7 +1,15 @@
-"""The base of Client that has a method for each op. _ops.pyi lists them."""
+"""The base of the clients that has a method for each op. _ops.pyi lists them."""
 
-from ._catalog import read_ops
+import types
+
+from ._catalog import OPS
 from ._methods import make_method
-from ._schema import SCHEMA
 
-Ops = type("Ops", (), {op.name: make_method(op) for op in read_ops(SCHEMA)})
+Ops = type(
+    "Ops",
+    (),
+    {
+        "__class_getitem__": classmethod(types.GenericAlias),
+        **{name: make_method(op) for name, op in OPS.items()},
+    },
+)

@@ -1,7 +1,8 @@
 """The options that every call takes."""
 
 import functools
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from . import _wire
 from ._arrays import as_float, as_ints, describe
@@ -18,21 +19,51 @@ _OPTIONS = field_number(pb.UnaryRequest, "options")
 _MAX_INLINE_LIST_BYTES = 64 << 20
 
 
+class Options(NamedTuple):
+    """The keyword-only options of an op. `Client` describes them."""
+
+    device: str | None = None
+    keep: bool | None = None
+    out: Any = None
+    if_version: Any = None
+    priority: str | None = None
+    allow_tf32: bool | None = None
+    merge: bool | None = None
+    lease: float | None = None
+    timeout: float | None = None
+
+    def changed(self, changes: dict[str, Any], known: Sequence[str] = ()) -> "Options":
+        """`known` are the options that may change; by default, all."""
+        known = known or self._fields
+        if unknown := changes.keys() - known:
+            raise ArgumentError(f"there is no option {min(unknown)!r}, only {', '.join(known)}")
+        return self._replace(**changes) if changes else self
+
+    def plain_fields(self) -> dict[str, Any]:
+        """The fields of CallOptions that do not say where the results go."""
+        return option_fields(**{name: getattr(self, name) for name in _FIELDS})
+
+
+NO_OPTIONS = Options()
+
+
 def _priority(value: Any) -> int:
     if as_str(value) not in _PRIORITIES:
         raise ArgumentError(f"expected one of {', '.join(_PRIORITIES)}, not {describe(value)}")
     return _PRIORITIES[value]
 
 
-_FIELDS = {
+_FIELDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "device": ("device", as_str),
     "priority": ("priority", _priority),
     "lease": ("lease_seconds", as_float),
+    "allow_tf32": ("allow_tf32", bool),
+    "merge": ("merge", bool),
 }
 
 
 def option_fields(**options: Any) -> dict[str, Any]:
-    """The message fields for those of `device`, `priority` and `lease` that are not None."""
+    """The message fields for those options, named as in _FIELDS, that are not None."""
     fields = {}
     for name, value in options.items():
         if value is not None:
@@ -44,7 +75,9 @@ def option_fields(**options: Any) -> dict[str, Any]:
     return fields
 
 
-def read_targets(out: Any, if_version: Any) -> tuple[list[Resident], list[Any]]:
+def read_targets(
+    out: Any, if_version: Any, handle_of: Callable[[Resident], str] = lambda tensor: tensor.handle
+) -> tuple[list[Resident], list[Any]]:
     """The tensors that `out` names, and their Target messages."""
     if out is None:
         raise ArgumentError("if_version needs out, the resident tensor whose version it is")
@@ -55,7 +88,7 @@ def read_targets(out: Any, if_version: Any) -> tuple[list[Resident], list[Any]]:
     if len(versions) != len(tensors):
         raise ArgumentError(f"if_version has {len(versions)} versions for {len(tensors)} in out")
     pairs = zip(tensors, versions, strict=True)
-    return tensors, [pb.Target(handle=t.handle, if_version=version) for t, version in pairs]
+    return tensors, [pb.Target(handle=handle_of(t), if_version=version) for t, version in pairs]
 
 
 def encode_options(keep: bool, returns_list: bool, handle: str | None, **fields: Any) -> bytes:
@@ -66,6 +99,11 @@ def encode_options(keep: bool, returns_list: bool, handle: str | None, **fields:
         options.handle_prefix = handle or ""
     elif handle is not None:
         options.handles.append(handle)
+    return options_field(options)
+
+
+def options_field(options: Any) -> bytes:
+    """A CallOptions message as a field, which has one number in every request."""
     return _wire.field(_OPTIONS, options.SerializeToString())
 
 

@@ -1,6 +1,7 @@
 """Tensors that live on the server."""
 
-from typing import Any, NoReturn
+import math
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
@@ -10,38 +11,56 @@ from ._catalog import as_str
 from ._connection import TENSORS, Deadline
 from ._dtypes import DTYPE_NAMES, numpy_dtype
 from ._errors import ArgumentError
-from ._schema import LAYOUT_NAMES, pb
+from ._keeper import Claim
+from ._operators import Operators
+from ._schema import LAYOUT_NAMES, LAYOUTS, pb
 from ._session import Session, new_handle
 from ._sparse import Family, in_family
 
 
-class Resident:
+class Pending(Protocol):
+    """A pipeline, as the tensors that it has yet to write see it."""
+
+    def wait(self, fetch: "Resident | None" = None, timeout: float | None = None) -> Any:
+        """Brings them up to date, or raises. Returns the value of `fetch`, if it is at hand."""
+
+
+class Resident(Operators):
     """A tensor on the server, from `Client.put`, an op or `Client.attach`.
 
     Its lease is renewed while this object lives. If the object owns the tensor, dropping the object
-    or leaving its `with` block releases the tensor. Its properties cost no round trip.
+    or leaving its `with` block releases the tensor. Its properties cost no round trip, except that
+    those of a pipeline's result wait for the pipeline. Operators call ops, as on a NumPy array.
     """
 
-    __slots__ = ("__weakref__", "_claim", "_family", "_message", "_session")
+    __slots__ = ("__weakref__", "_claim", "_family", "_handle", "_latest", "_pending", "_session")
 
     def __init__(
         self,
         session: Session,
-        message: Any,
-        family: Family | None = None,
-        *,
-        owned: bool = True,
-        renewed: bool = True,
+        handle: str,
+        family: Family | None,
+        pending: Pending | None = None,
     ) -> None:
         self._session = session
-        self._message = message
-        self._family = None if self.layout == "dense" else family
-        self._claim = session.keeper.hold(self, message, owned) if renewed else None
+        self._handle = handle
+        self._family = family
+        self._pending = pending
+        self._latest: Any = None
+        self._claim: Claim | None = None
+
+    @property
+    def _message(self) -> Any:
+        if self._pending is not None:
+            self._pending.wait()
+        return self._latest
 
     @property
     def handle(self) -> str:
         """What names the tensor to any client of the same server."""
-        return str(self._message.handle)
+        if self._pending is not None:
+            self._pending.wait()
+        return self._handle
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -91,8 +110,11 @@ class Resident:
 
         A sparse tensor comes back in the type that it went in: SciPy's or `tensord.Sparse`.
         """
-        connection, deadline = self._session.connection, self._session.deadline(timeout)
-        if start is None and stop is None:
+        whole, pending = start is None and stop is None, self._pending
+        if whole and pending is not None and (value := pending.wait(self, timeout)) is not None:
+            return in_family(value, self._family)
+        connection, deadline = self._session.connection, self._session.begin(timeout)
+        if whole:
             return in_family(_transfer.fetch(connection, self._message, deadline), self._family)
         if self.layout != "dense" or self.ndim == 0:
             raise ArgumentError(f"numpy: a range of rows needs a dense tensor with rows: {self}")
@@ -100,11 +122,21 @@ class Resident:
         rows = range(self.shape[0])[slice(*bounds)]
         return _transfer.fetch_rows(connection, self._message, rows, deadline)
 
+    def item(self, *, timeout: float | None = None) -> Any:
+        """Downloads a tensor of one element, as a Python number."""
+        # A pipeline's answer has the value too, so that asking for the shape first would cost more.
+        if self._pending is None and math.prod(self.shape) != 1:
+            raise ArgumentError(f"{self} is not one number; compare its numpy(), or use `is`")
+        value = Resident.numpy(self, timeout=timeout)
+        if not isinstance(value, np.ndarray):
+            raise ArgumentError(f"{self} is sparse; use its numpy(), or the op to_dense")
+        return value.item() if value.size == 1 else Resident.item(self)
+
     def to(self, device: str, *, timeout: float | None = None) -> "Resident":
         """Returns this tensor if it is on `device`, and otherwise a copy there."""
         if device == self.device:
             return self
-        deadline = self._session.deadline(timeout)
+        deadline = self._session.begin(timeout)
         return store(self._session, self.handle, self._family, deadline, device=as_str(device))
 
     def refresh(self, *, timeout: float | None = None) -> "Resident":
@@ -122,14 +154,24 @@ class Resident:
 
     def detach(self) -> str:
         """Gives up ownership and returns `handle`. The tensor then outlives this object."""
+        handle = self.handle
         if self._claim is not None:
             self._claim.owned = False
-        return self.handle
+        return handle
+
+    def _describe(self, message: Any, *, owned: bool = True, renewed: bool = True) -> "Resident":
+        """Takes the server's first word of the tensor."""
+        self._latest = message
+        if message.layout == LAYOUTS["dense"]:
+            self._family = None
+        if renewed:
+            self._claim = self._session.keeper.hold(self, message, owned)
+        return self
 
     def _update(self, message: Any) -> "Resident":
         # Answers to concurrent writes arrive in any order.
-        if message.version >= self._message.version:
-            self._message = message
+        if message.version >= self._latest.version:
+            self._latest = message
         return self
 
     def _drop(self) -> None:
@@ -147,14 +189,23 @@ class Resident:
             raise ArgumentError(f"{self} is sparse; use its numpy(), or the op to_dense")
         if copy is False:
             raise ArgumentError("a resident tensor cannot become an array without a copy")
-        return np.asarray(self.numpy(), dtype)
+        return np.asarray(Resident.numpy(self), dtype)
+
+    def __bool__(self) -> bool:
+        return bool(Resident.item(self))
+
+    def __float__(self) -> float:
+        return float(Resident.item(self))
 
     def __enter__(self) -> "Resident":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._drop()
-        self._session.keeper.flush()
+        try:
+            self._session.settle()
+        finally:
+            self._drop()
+            self._session.keeper.flush()
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(
@@ -163,11 +214,21 @@ class Resident:
         )
 
     def __repr__(self) -> str:
+        if self._pending is not None:
+            return f"tensord.Resident(from a pipeline, handle={self._handle!r})"
         entries = "" if self.nnz is None else f", {self.layout}, nnz={self.nnz}"
         return (
             f"tensord.Resident({DTYPE_NAMES[self._message.dtype]}{list(self.shape)}{entries}, "
             f"version={self.version}, handle={self.handle!r})"
         )
+
+
+def described(
+    session: Session, message: Any, family: Family | None = None, **claim: bool
+) -> Resident:
+    """The tensor of a Resident message. By default it is `owned` and `renewed`."""
+    tensor: Resident = session.resident_type(session, message.handle, family)
+    return tensor._describe(message, **claim)
 
 
 def store(
@@ -182,6 +243,6 @@ def store(
 
     def call() -> Resident:
         stored = _transfer.store(session.connection, value, message, deadline)
-        return Resident(session, stored, family)
+        return described(session, stored, family)
 
     return session.allocate(message.handle, call)

@@ -4,9 +4,11 @@ import os
 import time
 import weakref
 from collections.abc import Callable
-from typing import Any, TypeVar
+from contextvars import ContextVar
+from typing import Any, Protocol, TypeVar
 
 from ._arrays import as_float
+from ._catalog import Op
 from ._connection import Connection, Deadline
 from ._endpoint import Endpoint
 from ._errors import ArgumentError, Error
@@ -26,13 +28,50 @@ def new_handle() -> str:
     return os.urandom(16).hex()
 
 
+class Recorder(Protocol):
+    """Takes the op calls of one thread or task in place of the server: a trace or a pipeline."""
+
+    def call(self, op: Op, arguments: tuple[Any, ...], options: Any) -> Any: ...
+
+    def settle(self) -> None:
+        """Returns once what it has taken is done, so that another kind of call may follow."""
+
+
 class Session:
-    def __init__(self, endpoint: Endpoint, timeout: float | None) -> None:
+    """`ops` has the op methods. `call_type` and `resident_type` either block or are awaited."""
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        timeout: float | None,
+        ops: Any,
+        call_type: Any,
+        resident_type: Any,
+    ) -> None:
+        self.ops, self.call_type, self.resident_type = ops, call_type, resident_type
+        self.recorder: ContextVar[Recorder | None] = ContextVar("recorder", default=None)
+        self.programs: weakref.WeakValueDictionary[bytes, Any] = weakref.WeakValueDictionary()
         self.connection = Connection(endpoint)
         self.keeper = Keeper(self.connection)
         self.timeout = timeout
         _keepers[self.keeper] = self.connection
         weakref.finalize(self, self.keeper.stop).atexit = False
+
+    def call(self, op: Op, arguments: tuple[Any, ...], options: Any) -> Any:
+        if (recorder := self.recorder.get()) is not None:
+            return recorder.call(op, arguments, options)
+        return self.call_type(self, op, arguments).run(options)
+
+    def settle(self) -> None:
+        """Waits for the caller's pipelined steps, which whatever it does next must come after."""
+        if (recorder := self.recorder.get()) is not None:
+            recorder.settle()
+
+    def begin(self, timeout: float | None) -> Deadline:
+        """Comes first in whatever talks to the server outside a pipeline."""
+        deadline = self.deadline(timeout)
+        self.settle()
+        return deadline
 
     def deadline(self, timeout: float | None) -> Deadline:
         if timeout is None and self.timeout is None:
@@ -55,7 +94,7 @@ class Session:
         service, rpc = path[1:].split("/")
         method = SCHEMA.pool.FindServiceByName(service).methods_by_name[rpc]
         request = SCHEMA.message(method.input_type.name)(**fields).SerializeToString()
-        response = self.connection.call(path, request, self.deadline(timeout))
+        response = self.connection.call(path, request, self.begin(timeout))
         return SCHEMA.message(method.output_type.name).FromString(response)
 
     def allocate(self, handle: str | None, call: Callable[..., T], *arguments: Any) -> T:
@@ -73,10 +112,14 @@ class Session:
                     raise
             return call(*arguments)
         except BaseException as error:
-            refused = isinstance(error, Error) and error.reason
-            if handle is not None and not refused:
-                self.keeper.abandon(handle)
+            self.give_up(handle, error)
             raise
+
+    def give_up(self, handle: str | None, error: BaseException) -> None:
+        """Releases what a call that ended with `error` may have stored under `handle`."""
+        refused = isinstance(error, Error) and error.reason
+        if handle is not None and not refused:
+            self.keeper.abandon(handle)
 
 
 def _reset_after_fork() -> None:

@@ -5,10 +5,13 @@ from the array into the request in one copy, where a message object would make t
 """
 
 import functools
+import struct
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from google.protobuf import any_pb2
 
 from ._arrays import Array
 from ._dtypes import dtype_number, numpy_dtype
@@ -19,10 +22,18 @@ from ._sparse import Sparse, from_parts
 # Each piece is bytes, or a flat array of them.
 Pieces = list[Any]
 
+HANDLE_DIGITS = 32
+
 _DENSE = field_number(pb.Tensor, "dense")
 _SPARSE = field_number(pb.Tensor, "sparse")
 _DATA = field_number(pb.Dense, "data")
 _OUTPUTS = field_number(pb.OpResult, "outputs")
+_REF = field_number(pb.Tensor, "ref")
+_STEP_OP = field_number(pb.Step, "op")
+_STEP_REQUEST = field_number(pb.Step, "request")
+_STEP_RESULTS = field_number(pb.Step, "results")
+_ANY_VALUE = field_number(any_pb2.Any, "value")
+_DOUBLE = struct.Struct("<d")
 
 # Up to here, one more copy costs less than making a view of an array's bytes.
 _QUICK_COPY_BYTES = 16 << 10
@@ -94,9 +105,47 @@ def _encode_sparse(number: int, value: Sparse) -> Pieces:
     return [field_head(number, len(head) + size), head, *pieces]
 
 
+@functools.cache
+def _handle_head(number: int) -> bytes:
+    tensor = pb.Tensor(resident={"handle": "0" * HANDLE_DIGITS})
+    return field(number, tensor.SerializeToString())[:-HANDLE_DIGITS]
+
+
 def encode_handle(number: int, handle: str) -> bytes:
     """Field `number`, as a Tensor that refers to a resident one."""
-    return field(number, pb.Tensor(resident={"handle": handle}).SerializeToString())
+    return _handle_head(number) + handle.encode()
+
+
+def encode_ref(number: int, name: str) -> bytes:
+    """Field `number`, as a Tensor that names a value of a program."""
+    return field(number, field(_REF, name.encode()))
+
+
+@functools.lru_cache(maxsize=256, typed=True)
+def _encode_scalar(number: int, value: bool | int | float | complex) -> bytes:
+    return field(number, pb.Tensor(scalar=scalar_message(value)).SerializeToString())
+
+
+def encode_scalar(number: int, value: bool | int | float | complex) -> bytes:
+    """Field `number`, as a Tensor that is a scalar."""
+    if isinstance(value, int):
+        return _encode_scalar(number, value)
+    # These end the message. The cache would take -0.0 for 0.0.
+    if isinstance(value, float):
+        return _encode_scalar(number, 1.0)[: -_DOUBLE.size] + _DOUBLE.pack(value)
+    return _encode_scalar.__wrapped__(number, value)
+
+
+@functools.lru_cache(maxsize=1024)
+def _step_head(rpc: str, size: int) -> bytes:
+    value = field_head(_ANY_VALUE, size)
+    return field(_STEP_OP, rpc.encode()) + field_head(_STEP_REQUEST, len(value) + size) + value
+
+
+def encode_step(rpc: str, request: bytes, results: Iterable[str]) -> bytes:
+    """A Step message."""
+    names = [field(_STEP_RESULTS, name.encode()) for name in results]
+    return b"".join((_step_head(rpc, len(request)), request, *names))
 
 
 def scalar_message(value: bool | int | float | complex) -> Any:

@@ -1,9 +1,9 @@
-#ifndef TENSORD_KERNELS_CORE_FORMULAS_H_
-#define TENSORD_KERNELS_CORE_FORMULAS_H_
+#ifndef TENSORD_KERNELS_CORE_FORMULAS_ARITHMETIC_H_
+#define TENSORD_KERNELS_CORE_FORMULAS_ARITHMETIC_H_
 
-// The arithmetic of each Formula on one element, for the host compiler, nvcc and NVRTC alike. NVRTC
-// has no standard headers, but declares the math functions by itself. Compile it without
-// contraction, so that it rounds the same everywhere.
+// The formulas that most kernels need. Like all in this folder, it is for the host compiler, nvcc
+// and NVRTC alike. NVRTC has no standard headers, but declares the math functions by itself.
+// Compile it without contraction, so that it rounds the same everywhere.
 
 #ifndef __CUDACC_RTC__
 #include <math.h>
@@ -14,21 +14,6 @@
 #else
 #define TENSORD_HOST_DEVICE
 #endif
-
-// Formula::kName is computed by formulas::Name, for the types that it can be called with.
-#define TENSORD_FOR_EACH_FORMULA(X) \
-  X(Add)                            \
-  X(Subtract)                       \
-  X(Multiply)                       \
-  X(Divide)                         \
-  X(Minimum)                        \
-  X(Maximum)                        \
-  X(BitwiseOr)                      \
-  X(Equal)                          \
-  X(NotEqual)                       \
-  X(Less)                           \
-  X(Magnitude)                      \
-  X(Conjugate)
 
 namespace tensord::formulas {
 
@@ -87,6 +72,15 @@ TENSORD_HOST_DEVICE constexpr auto Wrapping(T value) {
 
 // The base of formulas that give a signed integer and its unsigned twin the same bits.
 struct SignBlind {};
+
+template <typename T>
+TENSORD_HOST_DEVICE inline bool BelowZero([[maybe_unused]] T a) {
+  if constexpr (static_cast<T>(-1) > T{0}) {
+    return false;
+  } else {
+    return a < T{0};
+  }
+}
 
 struct Add : SignBlind {
   template <Arithmetic T>
@@ -239,12 +233,14 @@ TENSORD_HOST_DEVICE inline float Hypotenuse(float a, float b) {
 }
 
 struct Magnitude {
-  template <Inexact T>
+  template <Arithmetic T>
   TENSORD_HOST_DEVICE auto operator()(T a) const {
     if constexpr (ComplexNumber<T>) {
       return Hypotenuse(a.real(), a.imag());
-    } else {
+    } else if constexpr (Floating<T>) {
       return fabs(a);
+    } else {
+      return BelowZero(a) ? static_cast<T>(0U - Wrapping(a)) : a;
     }
   }
 };
@@ -256,19 +252,6 @@ struct Conjugate {
   }
 };
 
-// Returns `visit(F())` for the functor F of a Formula.
-template <typename Formula, typename Visitor>
-TENSORD_HOST_DEVICE inline auto Visit(Formula formula, const Visitor& visit) {
-  switch (formula) {
-#define TENSORD_VISIT(Name) \
-  case Formula::k##Name:    \
-    return visit(Name());
-    TENSORD_FOR_EACH_FORMULA(TENSORD_VISIT)
-#undef TENSORD_VISIT
-  }
-  __builtin_unreachable();
-}
-
 }  // namespace tensord::formulas
 
-#endif  // TENSORD_KERNELS_CORE_FORMULAS_H_
+#endif  // TENSORD_KERNELS_CORE_FORMULAS_ARITHMETIC_H_
