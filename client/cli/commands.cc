@@ -222,7 +222,8 @@ absl::Status RunCall(const Invocation& invocation, Sink& out) {
     return Invalid("-o saves results, so it cannot go with --keep, --out or --print-request");
   }
   if (asked.lease && !keep) return Invalid("--lease is for kept results; add --keep");
-  ABSL_RETURN_IF_ERROR(files.Check(invocation.op->returns_list));
+  ABSL_RETURN_IF_ERROR(
+      files.Check(invocation.op->returns_list && invocation.op->result_count != "1"));
   ABSL_ASSIGN_OR_RETURN(Arguments arguments, ReadArguments(invocation));
   const auto with_keep = [keep](CallOptions options) {
     options.keep = keep;

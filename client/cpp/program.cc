@@ -21,13 +21,15 @@ ProgramState::ProgramState(v1::Program program, std::vector<std::string> input_n
     : message(std::move(program)),
       inputs(std::move(input_names)),
       residents(std::move(held)),
-      id(std::move(program_id)) {
+      id(std::move(program_id)),
+      output_count(absl::StrCat(message.outputs_size())) {
   for (const std::string& name : inputs) parameters.push_back({name, ParameterType::kTensor, true});
   schema = {.name = "Run",
             .snake_name = "run",
             .method = "/tensord.v1.ProgramService/Run",
             .returns_list = true,
             .parameters = parameters,
+            .result_count = output_count,
             .program = this};
 }
 

@@ -1,6 +1,5 @@
 // The elementwise ops: those of the Python array API standard, and a few for neural networks.
 
-#include <limits>
 #include <optional>
 
 #include "absl/status/status_macros.h"
@@ -200,17 +199,10 @@ absl::StatusOr<Dense> Nextafter(Builder& builder, const Operand& a, const Operan
   const DType integer = BitsType(dtype);
   const Expr from_bits = from.Reinterpreted(integer);
   const Expr to_bits = to.Reinterpreted(integer);
-  const Expr x = Expr(from).As(ComputeType(dtype));
-  const Expr y = Expr(to).As(ComputeType(dtype));
-
-  const Expr one = Like(from_bits, 1);
-  const Expr rises = Less(x, y);
-  const Expr outward = Equal(rises, Less(Like(x, 0), x));
-  const Expr stepped = from_bits + Where(outward, one, Like(one, -1));
-  const Expr sign = Like(one, std::numeric_limits<int64_t>::min() >> (64 - 8 * SizeOf(dtype)));
-  const Expr moved = Where(Equal(x, Like(x, 0)), (to_bits & sign) | one, stepped);
-  const Expr unmoved = Where(IsNan(x), from_bits, to_bits);
-  return builder.Map(shape, Where(rises | Less(y, x), moved, unmoved)).Reinterpreted(dtype);
+  const Expr stepped = Between<kStepTowards>(from_bits, to_bits);
+  // All bits set are a NaN.
+  const Expr unordered = (IsNan(from) | IsNan(to)).As(integer);
+  return builder.Map(shape, stepped | Of<kNegate>(unordered)).Reinterpreted(dtype);
 }
 
 constexpr DTypeSet kBits = {Kind::kBool, Kind::kInteger};

@@ -89,28 +89,25 @@ int64_t Program::CountStepsRun() const {
 bool BindArguments(const Step& step, absl::FunctionRef<const Operand*(Slot)> value_of,
                    std::vector<Argument>& arguments) {
   bool complete = true;
-  const auto bind = [&](const Source& source, Operand& operand) {
-    if (const auto* scalar = std::get_if<Scalar>(&source)) {
-      operand = *scalar;
-    } else if (const Operand* value = value_of(std::get<Slot>(source))) {
-      operand = *value;
-    } else {
-      complete = false;
-    }
+  const auto bind = [&](const Source& source) -> Operand {
+    if (const auto* scalar = std::get_if<Scalar>(&source)) return *scalar;
+    if (const Operand* value = value_of(std::get<Slot>(source))) return *value;
+    complete = false;
+    return {};
   };
+  const auto append = absl::Overload{
+      [&](const Source& source) {
+        arguments.emplace_back(std::in_place_type<Operand>, bind(source));
+      },
+      [&](const std::vector<Source>& sources) {
+        std::vector<Operand> list(sources.size());
+        std::ranges::transform(sources, list.begin(), bind);
+        arguments.emplace_back(std::move(list));
+      },
+      [&]<typename T>(const T& plain) { arguments.emplace_back(std::in_place_type<T>, plain); }};
   arguments.clear();
   arguments.reserve(step.fields.size());
-  for (const Field& field : step.fields) {
-    Argument& argument = arguments.emplace_back();
-    std::visit(
-        absl::Overload{[&](const Source& source) { bind(source, argument.emplace<Operand>()); },
-                       [&](const std::vector<Source>& sources) {
-                         auto& list = argument.emplace<std::vector<Operand>>(sources.size());
-                         for (size_t i = 0; i < list.size(); ++i) bind(sources[i], list[i]);
-                       },
-                       [&]<typename T>(const T& plain) { argument.emplace<T>(plain); }},
-        field);
-  }
+  for (const Field& field : step.fields) std::visit(append, field);
   return complete;
 }
 

@@ -6,6 +6,8 @@ from .operands import Sparse
 
 # Of the largest magnitude in the result, since sums in another order round differently.
 TOLERANCE = {"float16": 1e-2, "float32": 1e-3, "float64": 1e-9}
+# Peers find a value's bin in float32, so a few values land next door.
+HISTC_TOLERANCE = 0.05
 
 
 def difference(ours, theirs, tolerance: float = 0) -> str | None:
@@ -29,6 +31,13 @@ def difference(ours, theirs, tolerance: float = 0) -> str | None:
         return f"{np.count_nonzero(ours != theirs)} of {ours.size} elements differ"
     error, scale = np.abs(ours - theirs).max(), np.abs(theirs).max()
     return None if error <= tolerance * scale else f"off by {error:.3g} in values up to {scale:.3g}"
+
+
+def op_difference(op: str, ours, theirs) -> str | None:
+    """Allows for what two right results of this op may differ in."""
+    if op == "search":  # Rows with nearly equal scores may swap.
+        ours, theirs = ([scores, np.sort(rows)] for scores, rows in (ours, theirs))
+    return difference(ours, theirs, HISTC_TOLERANCE if op == "histc" else 0)
 
 
 def _entries(x: Sparse) -> list[np.ndarray]:

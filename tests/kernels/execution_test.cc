@@ -136,7 +136,7 @@ INSTANTIATE_TEST_SUITE_P(, Overwriting,
 TEST(Execution, StopsAndFreesItsMemoryWhenCancelledAtAnyStep) {
   for (const Record& record : AllRecords()) {
     const Op& op = *FindOp(record.op);
-    Sampler sampler({.size = 100, .order = Order::kRepeated});
+    Sampler sampler({.dtype = record.usual_dtype(), .size = 100, .order = Order::kRepeated});
     const Call call = record.sample(sampler);
     SCOPED_TRACE(std::string(op.name) + ": " + call.ToString());
     for (int steps = 0;; ++steps) {
@@ -157,7 +157,7 @@ TEST(Execution, StopsAndFreesItsMemoryWhenCancelledAtAnyStep) {
 
 TEST(Execution, FailsCleanlyWhereverMemoryRunsOut) {
   for (const Record& record : AllRecords()) {
-    Sampler sampler({.size = 100, .order = Order::kRepeated});
+    Sampler sampler({.dtype = record.usual_dtype(), .size = 100, .order = Order::kRepeated});
     const Call call = record.sample(sampler);
     SCOPED_TRACE(std::string(record.op) + ": " + call.ToString());
     for (int64_t limit = 64;; limit += limit / 2) {
@@ -166,7 +166,7 @@ TEST(Execution, FailsCleanlyWhereverMemoryRunsOut) {
       if (outputs.ok()) {
         Arrays actual;
         for (const Tensor& output : *outputs) actual.push_back(ToArray(output));
-        EXPECT_EQ(Difference(actual, record.reference(call)), "");
+        EXPECT_EQ(Difference(actual, record.reference(call), record.tolerance), "");
         break;
       }
       ASSERT_EQ(outputs.status().code(), absl::StatusCode::kResourceExhausted) << outputs.status();

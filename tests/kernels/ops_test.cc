@@ -114,7 +114,9 @@ TEST_P(EveryOp, MatchesItsReferenceInEveryDTypeAtEdgeSizes) {
   }
 }
 
-TEST_P(EveryOp, MatchesItsReferenceAtALargeSize) { Check({DType::kFloat32, kLargeSize}, 2); }
+TEST_P(EveryOp, MatchesItsReferenceAtALargeSize) {
+  Check({GetParam().usual_dtype(), kLargeSize}, 2);
+}
 
 TEST_P(EveryOp, PromotesEveryPairOfDTypes) {
   for (DType dtype : DTypes()) {
@@ -133,7 +135,11 @@ TEST_P(EveryOp, RoundsAlikeOnAnyNumberOfThreads) {
   for (DType dtype : DTypes(Kind::kFloat)) {
     Check({.dtype = dtype, .size = 1025, .values = Values::kRounding}, 2);
   }
-  Check({.size = kLargeSize, .seed = 2, .values = Values::kRounding}, 2);
+  Check({.dtype = GetParam().usual_dtype(),
+         .size = kLargeSize,
+         .seed = 2,
+         .values = Values::kRounding},
+        2);
 }
 
 TEST_P(EveryOp, TakesTheDTypesOfItsRowAndNoOthers) {

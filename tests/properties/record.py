@@ -21,8 +21,8 @@ class Record:
     peer: Callable | None = None
     # Whether the operands may have different dtypes.
     promotes: bool = False
-    # Whether the op adds floats, or picks between equal ones, so that their order may change rounding
-    # and the sign of a zero.
+    # Whether the op adds floats, or picks between equal ones, so that their order may change
+    # rounding and the sign of a zero.
     sums: bool = False
     # How far an op that approximates may be off. test_accuracy.py has the close bounds.
     ulps: float = 0

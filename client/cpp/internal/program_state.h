@@ -25,6 +25,7 @@ struct ProgramState {
   const std::vector<Resident> residents;
   // Empty unless it is registered.
   const std::string id;
+  const std::string output_count;
   std::vector<ParameterSchema> parameters;
   OpSchema schema;
 };

@@ -109,6 +109,21 @@ struct CopySign {
   }
 };
 
+// On the bits of floats: those of a's neighbour towards b. The caller deals with NaN.
+struct StepTowards {
+  template <Signed T>
+    requires(sizeof(T) > 1)
+  TENSORD_HOST_DEVICE T operator()(T a, T b) const {
+    constexpr auto kSize = static_cast<T>(~0ULL >> (65 - 8 * sizeof(T)));
+    const T from = a & kSize;
+    const T to = b & kSize;
+    const bool outward = ((a ^ b) >= 0) & (to > from);
+    const T moved =
+        from == 0 ? static_cast<T>((b & ~kSize) | 1) : Add()(a, static_cast<T>(outward ? 1 : -1));
+    return (a == b) | ((from | to) == 0) ? b : moved;
+  }
+};
+
 struct RealPart {
   template <ComplexNumber C>
   TENSORD_HOST_DEVICE auto operator()(C a) const {
@@ -222,8 +237,13 @@ struct FlooredDivision {
   // sign.
   template <Floating T>
   TENSORD_HOST_DEVICE static T Usual(T a, T b) {
-    const T rest = fma(-trunc(fabs(a / b)), fabs(b), fabs(a));
-    return FromTruncated(a, b, copysign(rest + (rest < 0 ? fabs(b) : T{0}), a));
+    if constexpr (kQuotient) {
+      const T whole = floor(a / b);
+      return whole - (fma(-whole, b, a) * copysign(T{1}, b) < 0 ? T{1} : T{0});
+    } else {
+      const T rest = fma(-trunc(fabs(a / b)), fabs(b), fabs(a));
+      return FromTruncated(a, b, copysign(rest + (rest < 0 ? fabs(b) : T{0}), a));
+    }
   }
 
  private:

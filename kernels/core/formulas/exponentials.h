@@ -148,7 +148,7 @@ TENSORD_HOST_DEVICE inline T LogInBase(T x, Wide<T> of_e, Wide<T> of_two) {
 template <typename T>
 TENSORD_HOST_DEVICE inline T Log1p(T x, T shift = -T{0}) {
   const T sum = 1 + x;
-  return UnlessTiny(x, Log(sum, shift, (x - (sum - 1)) / sum));
+  return copysign(Log(sum, shift, (x - (sum - 1)) / sum), x);
 }
 
 // Of a positive, finite `x`, with a dozen bits to spare.
@@ -283,25 +283,29 @@ TENSORD_HOST_DEVICE inline T ScaledNormalTail(T a) {
   }
 }
 
-template <typename T>
-TENSORD_HOST_DEVICE inline T Erf(T x) {
-  const T a = AtMost(T{6}, fabs(x));
-  const T z = a * a;
-  T slope;
-  if constexpr (kSingle<T>) {
-    slope = Polynomial(z, 1.1283791, -0.37612465, 0.11282329, -0.026811559, 0.0051189656,
-                       -0.00074621465, 6.184928e-05);
-  } else {
-    slope = Polynomial(z, 1.1283791670955126, -0.37612638903183593, 0.11283791670950175,
-                       -0.026866170644414197, 0.0052239776195820995, -0.0008548326724678052,
-                       0.00012055322914597986, -1.4925418783178908e-05, 1.6458424866986537e-06,
-                       -1.6325181825513775e-07, 1.450279082141984e-08, -1.0805223664143399e-09,
-                       5.053669676823136e-11);
-  }
+// As 1 - e^-u, where one polynomial gives u over the whole range.
+TENSORD_HOST_DEVICE inline float Erf(float x) {
+  const float a = AtMost(4.0F, fabs(x));
+  const float excess =
+      Polynomial(a, 0.12837917, 0.63661957, 0.1027763, -0.019147769, -0.00016964528, 0.0016758514,
+                 -0.0006374745, 0.00011889602, -9.39217e-06);
+  const auto [power, rest] = CountDoublings(fma(-a, excess, -a));
+  const float scale = PowerOfTwo(power);
+  return copysign(fma(-scale, Expm1OfRest(rest), 1 - scale), x);
+}
+
+TENSORD_HOST_DEVICE inline double Erf(double x) {
+  const double a = AtMost(6.0, fabs(x));
+  const double z = a * a;
+  const double slope = Polynomial(
+      z, 1.1283791670955126, -0.37612638903183593, 0.11283791670950175, -0.026866170644414197,
+      0.0052239776195820995, -0.0008548326724678052, 0.00012055322914597986,
+      -1.4925418783178908e-05, 1.6458424866986537e-06, -1.6325181825513775e-07,
+      1.450279082141984e-08, -1.0805223664143399e-09, 5.053669676823136e-11);
   const auto [power, rest] = CountDoublings(-z);
-  const T twice_exp = (1 + Expm1OfRest(rest)) * PowerOfTwo(power + 1);
-  const T outer = fma(-twice_exp, ScaledNormalTail(a * static_cast<T>(1.4142135623730951)), T{1});
-  const T inner = a * slope;
+  const double twice_exp = (1 + Expm1OfRest(rest)) * PowerOfTwo(power + 1);
+  const double outer = fma(-twice_exp, ScaledNormalTail(a * 1.4142135623730951), 1.0);
+  const double inner = a * slope;
   return copysign(a < 1 ? inner : outer, x);
 }
 

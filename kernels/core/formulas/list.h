@@ -27,6 +27,7 @@
   X(Negate)                         \
   X(Sign)                           \
   X(CopySign)                       \
+  X(StepTowards)                    \
   X(RealPart)                       \
   X(ImaginaryPart)                  \
   X(IsFinite)                       \

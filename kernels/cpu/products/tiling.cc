@@ -21,6 +21,7 @@ constexpr int64_t kFewRows = 16;
 
 // The length that cuts `total` into the fewest pieces of about `most`, all much alike.
 int64_t EvenCut(int64_t total, int64_t most, int64_t multiple) {
+  if (total <= most) return total;
   const int64_t pieces = CeilDiv(total, std::max(most, multiple));
   return std::min(total, RoundUp(CeilDiv(total, pieces), multiple));
 }
@@ -84,6 +85,7 @@ ProductShape BlasBlock(const ProductShape& s, DType dtype) {
 
 // Cuts k when there are few tiles, into parts that read far more than the partial sums they write.
 int64_t PartDepth(const ProductShape& s, const ProductShape& block) {
+  if (block.k == s.k) return s.k;
   const int64_t most_parts = std::max<int64_t>(kMostParts / TileCount(s, block), 1);
   if (most_parts == 1) return s.k;
   const int64_t least_read = std::max<int64_t>(128 * block.m * block.n, 1 << 16);
@@ -100,7 +102,7 @@ Tiling ChooseTiling(const ProductShape& shape, DType dtype, bool alpha_is_zero) 
   ProductShape block = kernel == Kernel::kBlas   ? BlasBlock(shape, dtype)
                        : kernel == Kernel::kDots ? DotsBlock(shape, size)
                                                  : PanelsBlock(shape, size);
-  if (block.m == shape.m && block.n == shape.n && block.k == shape.k) {
+  if (shape.batch > 1 && block.m == shape.m && block.n == shape.n && block.k == shape.k) {
     const int64_t bytes = (block.m * block.k + block.k * block.n + block.m * block.n) * size;
     block.batch = std::clamp<int64_t>(kBlockBytes / 2 / bytes, 1, shape.batch);
   }

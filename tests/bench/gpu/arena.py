@@ -6,7 +6,7 @@ import statistics
 import tensord
 
 from ..cases import Case
-from ..compare import difference
+from ..compare import op_difference
 from ..processes import BenchError, Server, Worker, installed
 from ..resident import compile_chain, download, for_peers, make_chain_operands
 from ..settings import progress
@@ -92,7 +92,7 @@ class Arena(contextlib.ExitStack):
             work, extra, call = case.op, {}, getattr(self._client, case.op)
             results = [call(**arguments, device=device) for device in (self._device, "cpu")]
         result, on_cpu = download(results)
-        if mismatch := difference(result, on_cpu):
+        if mismatch := op_difference(case.op, result, on_cpu):
             self._results.faults.append(f"{case.title}: the CPU disagrees: {mismatch}")
             return None
         idioms = self._agreeing_idioms(

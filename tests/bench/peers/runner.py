@@ -6,12 +6,9 @@ import time
 
 import numpy as np
 
-from ..compare import difference
+from ..compare import op_difference
 from ..operands import Rows, Sparse
 from ..timing import sample
-
-# Peers find a value's bin in float32, so a few values land next door.
-HISTC_TOLERANCE = 0.05
 
 
 @dataclasses.dataclass
@@ -58,8 +55,7 @@ class Runner:
             except Exception as error:  # each library has its own types for a missing kernel
                 trials.append(Trial(idiom, unsupported=_first_line(error)))
                 continue
-            tolerance = HISTC_TOLERANCE if op == "histc" else 0
-            mismatch = difference(ours, self._unload(result), tolerance)
+            mismatch = op_difference(op, ours, self._unload(result))
             trials.append(Trial(idiom, None if mismatch else seconds, mismatch=mismatch))
             self._calls[idiom] = call
         return trials

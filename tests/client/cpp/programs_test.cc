@@ -10,17 +10,20 @@ using testing::HasSubstr;
 class ProgramTest : public ClientTest {
  protected:
   Ints Run(const Program& program, Arguments inputs) {
-    return Elements<int64_t>(Ok(client_.Run(program, std::move(inputs), {.keep = false})).outputs[0]);
+    return Elements<int64_t>(
+        Ok(client_.Run(program, std::move(inputs), {.keep = false})).outputs[0]);
   }
 };
 
 TEST_F(ProgramTest, MixesInputsConstantsAndResidentTensors) {
   ProgramBuilder b;
   const Value scaled = b.Multiply(b.Input("x"), Ok(client_.Put(Ints{1, 10})));
-  const Program program = Ok(b.Build({b.Relu(b.Add(b.Subtract(scaled, Ints{5, 5}), b.Input("n")))}));
+  const Program program =
+      Ok(b.Build({b.Relu(b.Add(b.Subtract(scaled, Ints{5, 5}), b.Input("n")))}));
   EXPECT_THAT(Run(program, {{"x", Ints{1, 2}}, {"n", 1}}), ElementsAre(0, 16));
   EXPECT_THAT(Run(program, {{"n", 5}, {"x", Ok(client_.Put(Ints{1, 2}))}}), ElementsAre(1, 20));
-  EXPECT_THAT(client_.Run(program, {{"x", Ints{1, 2}}}), FailsWith(StatusCode::kInvalidArgument, "n"));
+  EXPECT_THAT(client_.Run(program, {{"x", Ints{1, 2}}}),
+              FailsWith(StatusCode::kInvalidArgument, "n"));
   EXPECT_THAT(client_.Run(program, {{"x", Ints{1, 2, 3}}, {"n", 1}}),
               FailsWith(StatusCode::kInvalidArgument, "steps[0]: Multiply"));
 }
@@ -46,7 +49,8 @@ TEST_F(ProgramTest, IsRegisteredAgainWhenTheServerHasLostIt) {
   EXPECT_EQ(program.id().size(), 64);
   EXPECT_THAT(Run(program, {{"x", Ints{1}}}), ElementsAre(2));
   EXPECT_EQ(client_.Unregister(program), absl::OkStatus());
-  EXPECT_THAT(Elements<int64_t>(Ok(client_.RunAsync(program, {{"x", Ints{2}}}).Get()).outputs[0]), ElementsAre(3));
+  EXPECT_THAT(Elements<int64_t>(Ok(client_.RunAsync(program, {{"x", Ints{2}}}).Get()).outputs[0]),
+              ElementsAre(3));
   EXPECT_EQ(client_.Unregister(program), absl::OkStatus());
 }
 

@@ -66,7 +66,10 @@ def test_optional_packages_and_global_descriptors_are_left_alone(server):
     assert run_python(server.address, source).split() == ["[]", "private"]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/python.md", "docs/programs.md", "docs/search.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", "docs/tutorial.md", "docs/python.md", "docs/programs.md", "docs/search.md"],
+)
 def test_the_examples_in_the_docs_run(server, page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks

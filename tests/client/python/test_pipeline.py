@@ -54,7 +54,8 @@ def test_only_the_results_still_held_outlive_the_block(own):
                 early = x
     assert (x.shape, x.version) == ((6,), 1)
     assert_array_equal([early.numpy(), x.numpy()], [X + 10, X + 20_000])
-    wait_until(lambda: handles(own) == {x.handle, early.handle})
+    held = {x.handle, early.handle}
+    wait_until(lambda: handles(own) == held)
     del x, early
     wait_until(lambda: not handles(own))
 
@@ -214,9 +215,9 @@ def test_ctrl_c_cancels_the_steps_and_the_client_goes_on(own):
 
 
 def test_an_unreachable_server_is_named(tmp_path):
-    with tensord.connect(f"unix:{tmp_path}/none") as client:
-        with pytest.raises(tensord.Error, match="cannot reach"), client.pipeline():
-            client.add(X, 1)
+    client = tensord.connect(f"unix:{tmp_path}/none")
+    with client, pytest.raises(tensord.Error, match="cannot reach"), client.pipeline():
+        client.add(X, 1)
 
 
 def test_unknown_options_are_refused(client):

@@ -49,10 +49,10 @@ DType OperandType(DType promoted, Gives gives) {
 
 Arrays Apply(const Array& a, const Array& b, Gives gives, Rule rule) {
   DType dtype = OperandType(ResultType({&a, &b}), gives);
-  if (gives == Gives::kNarrowestFloat && KindOf(ResultType({&a, &b})) < Kind::kFloat) {
+  if (gives == Gives::kNarrowestFloat && b.layout == Layout::kDense &&
+      IsInteger(ResultType({&a, &b}))) {
     // Each goes to a float by itself, so int8 and uint8 do not become int16 first.
-    dtype = Promote(OperandType(a.dtype, gives),
-                    b.layout == Layout::kScalar ? DType::kFloat16 : OperandType(b.dtype, gives));
+    dtype = Promote(OperandType(a.dtype, gives), OperandType(b.dtype, gives));
   }
   const DType result = gives == Gives::kTruth      ? DType::kBool
                        : gives == Gives::kRealPart ? RealType(dtype)
@@ -195,7 +195,8 @@ Arrays Cast(const Call& call) {
       value = std::isinf(whole) ? Bits(whole > 0 ? greatest : ~greatest)
                                 : Number::Integer(static_cast<int64_t>(whole));
     }
-    value = value.As(to);
+    value =
+        (IsInteger(x.dtype) && to == DType::kBfloat16 ? value.As(DType::kFloat32) : value).As(to);
   }
   x.dtype = to;
   return {x};

@@ -9,12 +9,18 @@
 #include <string_view>
 #include <vector>
 
+#include "kernels/ops/op.h"
 #include "tests/kernels/support/call.h"
 #include "tests/kernels/support/sampler.h"
 
 namespace tensord::test {
 
 struct Record {
+  // float32, if the op takes it.
+  DType usual_dtype() const {
+    return FindOp(op)->dtypes.contains(DType::kFloat32) ? DType::kFloat32 : DType::kInt32;
+  }
+
   // The name of its row.
   std::string_view op;
   // Draws valid arguments.

@@ -67,7 +67,7 @@ def _dtype_value(dtype: Any) -> str:
 
 
 def _parameter_value(name: str, value: Any) -> Any:
-    return _dtype_value(value) if name == "dtype" else _plain(value)
+    return DTYPE_NAMES[as_dtype(value)] if name == "dtype" else _plain(value)
 
 
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
