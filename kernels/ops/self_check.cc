@@ -90,6 +90,7 @@ std::vector<Trial> Trials() {
       {"DynamicStitch",
        {std::vector<Operand>{make.Numbers(kInt32, {kSize}, kSize)},
         std::vector<Operand>{make.Values({kSize, 2})}}},
+      {"Search", {values({kSize, 5}), values({3, 5}), int64_t{7}, std::string("l2"), none}},
       {"SparseMaximum", {tensor(make.Coo()), tensor(make.Coo())}},
       {"SparseDenseMatmul", {tensor(make.Coo()), values({kSide, 33}), false, false}},
       {"SparseDenseMatmul", {tensor(make.Csr()), values({2, 33}), true, false}},

@@ -128,12 +128,15 @@ struct Power {
   template <Integer T>
   TENSORD_HOST_DEVICE T operator()(T base, T exponent) const {
     if (BelowZero(exponent) && Magnitude()(base) != 1) return 0;
-    auto result = Wrapping(T{1});
-    auto square = Wrapping(base);
-    for (auto left = Wrapping(exponent); left != 0; left /= 2, square *= square) {
-      result *= left % 2 != 0 ? square : 1;
-    }
-    return static_cast<T>(result);
+    return IsRare(base, exponent) ? ByBits<8 * sizeof(T)>(base, exponent) : Usual(base, exponent);
+  }
+  template <Integer T>
+  TENSORD_HOST_DEVICE static bool IsRare(T /*base*/, T exponent) {
+    return Wrapping(exponent) >= 128;
+  }
+  template <Integer T>
+  TENSORD_HOST_DEVICE static T Usual(T base, T exponent) {
+    return ByBits<7>(base, exponent);
   }
   template <Floating T>
   TENSORD_HOST_DEVICE T operator()(T base, T exponent) const {
@@ -142,6 +145,18 @@ struct Power {
   template <WideComplex C>
   TENSORD_HOST_DEVICE C operator()(C base, C exponent) const {
     return math::ComplexPower(base, exponent);
+  }
+
+ private:
+  template <int kBits, typename T>
+  TENSORD_HOST_DEVICE static T ByBits(T base, T exponent) {
+    auto result = Wrapping(T{1});
+    auto square = Wrapping(base);
+    auto left = Wrapping(exponent);
+    for (int bit = 0; bit < kBits; ++bit, left /= 2, square *= square) {
+      result *= 1 + ((square - 1) & (0 - left % 2));
+    }
+    return static_cast<T>(result);
   }
 };
 

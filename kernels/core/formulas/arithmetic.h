@@ -212,17 +212,18 @@ struct Less {
 // The hypot of one math library rounds unlike that of the next. This takes only operations that
 // round alike everywhere: a square root, then a Newton step on its exact residual.
 TENSORD_HOST_DEVICE inline double Hypotenuse(double a, double b) {
-  if (isinf(a) || isinf(b)) return fabs(isinf(a) ? a : b);
   const double large = Maximum()(fabs(a), fabs(b));
   const double small = Minimum()(fabs(a), fabs(b));
-  if (!(small > large * 0x1p-54)) return large;
   const double scale = large > 0x1p400 ? 0x1p-600 : (large < 0x1p-400 ? 0x1p600 : 1);
   const double x = large * scale;
   const double y = small * scale;
   const double root = sqrt(fma(x, x, y * y));
   const double square = root * root;
   const double excess = fma(-y, y, square - x * x) + fma(root, root, -square) - fma(x, x, -(x * x));
-  return (root - excess / (2 * root)) / scale;
+  const double exact = (root - excess / (2 * root)) / scale;
+  const double finite = small > large * 0x1p-54 ? exact : large;
+  constexpr double kGreatest = 0x1.fffffffffffffp1023;
+  return fabs(a) > kGreatest ? fabs(a) : (fabs(b) > kGreatest ? fabs(b) : finite);
 }
 
 TENSORD_HOST_DEVICE inline float Hypotenuse(float a, float b) {

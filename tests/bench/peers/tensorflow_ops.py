@@ -137,7 +137,9 @@ def _product(name, product):
     return idioms
 
 
-OPS.update(dict.fromkeys(("mm", "bmm", "addmm", "baddbmm"), _product("matmul", tf.matmul)))
+OPS.update(
+    dict.fromkeys(("mm", "bmm", "matmul", "addmm", "baddbmm"), _product("matmul", tf.matmul))
+)
 OPS.update(dict.fromkeys(("mv", "addmv"), _product("matvec", tf.linalg.matvec)))
 OPS.update(dict.fromkeys(("ger", "addr"), _product("multiply", lambda a, b: a[:, None] * b)))
 OPS.update(addbmm=_product("einsum", lambda a, b: tf.einsum("bij,bjk->ik", a, b)))
@@ -225,11 +227,6 @@ def to_dense(x):
 def to_sparse(x, layout="coo"):
     if not isinstance(x, Sparse):
         yield "from_dense", lambda: tf.sparse.from_dense(x)
-
-
-@OPS
-def matmul(a, b):
-    yield "matmul", lambda: tf.matmul(a, b)
 
 
 add_elementwise(
