@@ -86,7 +86,7 @@ class Pipeline::Stream {
     return absl::OkStatus();
   }
 
-  Value NewResult(const void* maker, v1::Step& step) {
+  Value NewResult(uint64_t maker, v1::Step& step) {
     std::string handle = absl::StrCat(prefix_, absl::Hex(results_++, absl::kZeroPad12));
     step.add_results(handle);
     auto life = std::make_shared<const Life>(handle, dropped_);
@@ -167,14 +167,14 @@ absl::StatusOr<std::vector<Value>> Pipeline::AddStep(const OpSchema& op, Argumen
     for (Value& operand : OperandsIn(argument)) ABSL_RETURN_IF_ERROR(stream_->Prepare(operand));
   }
   v1::Step step;
-  ABSL_RETURN_IF_ERROR(EncodeStep(op, arguments, options, this, /*as_refs=*/false, step));
+  ABSL_RETURN_IF_ERROR(EncodeStep(op, arguments, options, id_, /*as_refs=*/false, step));
   std::vector<Value> values;
   for (const Target& target : options.out) {
     stream_->NoteWrite(target.tensor);
     values.emplace_back(target.tensor);
   }
   while (options.out.empty() && std::ssize(values) < results)
-    values.push_back(stream_->NewResult(this, step));
+    values.push_back(stream_->NewResult(id_, step));
   stream_->bytes += step.request().value().size();
   *stream_->request.add_steps() = std::move(step);
   return values;
@@ -190,7 +190,7 @@ absl::Status Pipeline::Wait() {
 absl::StatusOr<std::string> Pipeline::HandleOf(const Value& value) {
   if (!status_.ok()) return Wait();
   if (value.resident() != nullptr) return value.resident()->handle();
-  if (value.stand_in() != nullptr && value.stand_in()->maker == this) return value.stand_in()->name;
+  if (value.stand_in() != nullptr && value.stand_in()->maker == id_) return value.stand_in()->name;
   return Error(Reason::kInvalidArgument, "expected a result of this pipeline");
 }
 

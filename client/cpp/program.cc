@@ -54,19 +54,19 @@ Value ProgramBuilder::Input(std::string name) {
                          "an input's name must not be empty, or start with ", kResultMark));
   }
   if (std::ranges::count(draft_->inputs, name) == 0) draft_->inputs.push_back(name);
-  return StandIn{std::move(name), this};
+  return StandIn{std::move(name), id_};
 }
 
 ProgramBuilder::Values ProgramBuilder::NewNames(size_t count) {
   Values values;
   while (values.size() < count)
-    values.emplace_back(StandIn{absl::StrCat(kResultMark, draft_->names++), this});
+    values.emplace_back(StandIn{absl::StrCat(kResultMark, draft_->names++), id_});
   return values;
 }
 
 absl::StatusOr<std::string> ProgramBuilder::NameOf(const Value& value,
                                                    std::string_view role) const {
-  if (value.stand_in() != nullptr && value.stand_in()->maker == this) return value.stand_in()->name;
+  if (value.stand_in() != nullptr && value.stand_in()->maker == id_) return value.stand_in()->name;
   return Error(Reason::kInvalidArgument, role, " must be an input or a result of this program");
 }
 
@@ -75,7 +75,7 @@ absl::StatusOr<ProgramBuilder::Values> ProgramBuilder::AddStep(const OpSchema& o
                                                                const CallOptions& options,
                                                                int64_t results) {
   v1::Step& step = *draft_->steps->Add();
-  ABSL_RETURN_IF_ERROR(EncodeStep(op, arguments, options, this, /*as_refs=*/true, step));
+  ABSL_RETURN_IF_ERROR(EncodeStep(op, arguments, options, id_, /*as_refs=*/true, step));
   for (Argument& argument : arguments) {
     for (const Value& value : OperandsIn(argument)) {
       if (value.resident() != nullptr) draft_->residents.push_back(*value.resident());

@@ -127,7 +127,14 @@ absl::StatusOr<Program> Program::FromJson(std::string_view json) {
   expander.NoteReads(root, "outputs");
   v1::Program message;
   const absl::Status status = google::protobuf::json::JsonStringToMessage(root.dump(), &message);
-  if (!status.ok()) return Error(Reason::kInvalidArgument, "not a program: ", status.message());
+  if (!status.ok()) {
+    // Its position is one in the spelled-out text.
+    std::string cause(status.message());
+    const size_t begin = cause.find("near");
+    const size_t end = cause.find(')', cause.find("(offset"));
+    if (begin < end && end != std::string::npos) cause.erase(begin, end + 1 - begin);
+    return Error(Reason::kInvalidArgument, "not a program: ", cause);
+  }
   return Program(std::make_shared<ProgramState>(std::move(message), std::move(expander.inputs),
                                                 std::vector<Resident>()));
 }

@@ -1,6 +1,7 @@
 #include "tensord/steps.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -22,6 +23,12 @@ int64_t CountResults(const OpSchema& op, const Arguments& arguments) {
 }
 
 }  // namespace
+
+Steps::Steps()
+    : id_([] {
+        static std::atomic<uint64_t> made = 0;
+        return ++made;
+      }()) {}
 
 std::vector<Value> Steps::Call(std::string_view op, Arguments arguments,
                                const CallOptions& options) {

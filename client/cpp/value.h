@@ -20,7 +20,8 @@ namespace tensord::inline client {
 struct StandIn {
   // In a pipeline, a handle.
   std::string name;
-  const void* maker;
+  // Unlike an address, it never comes to mean another builder or pipeline.
+  uint64_t maker;
   // A pipeline releases the result when the last copy of this is gone.
   std::shared_ptr<const void> life;
 };

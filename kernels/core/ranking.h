@@ -41,10 +41,27 @@ TENSORD_HOST_DEVICE inline T InverseLength(T sum_of_squares) {
   return sum_of_squares == 0 ? T{0} : 1 / sqrt(sum_of_squares);
 }
 
-TENSORD_HOST_DEVICE inline double InverseLength(const float* vector, int64_t size) {
+// `element` gives a float for a position.
+template <typename Element>
+TENSORD_HOST_DEVICE inline double InverseLength(int64_t size, const Element& element) {
   double sum = 0;
-  for (int64_t i = 0; i < size; ++i) sum += double{vector[i]} * vector[i];
+  for (int64_t i = 0; i < size; ++i) {
+    const double value = element(i);
+    sum += value * value;
+  }
   return InverseLength(sum);
+}
+
+TENSORD_HOST_DEVICE inline double InverseLength(const float* vector, int64_t size) {
+  return InverseLength(size, [vector](int64_t i) { return vector[i]; });
+}
+
+// Starts over if the squares have left the range of float.
+template <typename Element>
+TENSORD_HOST_DEVICE inline float InverseLength(float sum_of_squares, int64_t size,
+                                               const Element& element) {
+  if (sum_of_squares > 0x1p-100F && sum_of_squares < 0x1p127F) return InverseLength(sum_of_squares);
+  return static_cast<float>(fmin(InverseLength(size, element), 0x1p127));
 }
 
 }  // namespace tensord::ranking

@@ -137,7 +137,14 @@ struct ScoreRows {
 
   TENSORD_DEVICE void List(int64_t row, int64_t first_query, const Sums& sums) const {
     if (row >= end || (mask != nullptr && !mask[row])) return;
-    const float factor = metric == Metric::kCosine ? ranking::InverseLength(sums.squares) : 1;
+    const auto element = [&](int64_t column) {
+      const int64_t offsets[1] = {row * lists.depth + column};
+      float values[1];
+      LoadBatch(dtype, rows, offsets, values);
+      return values[0];
+    };
+    const float factor =
+        metric == Metric::kCosine ? ranking::InverseLength(sums.squares, lists.depth, element) : 1;
     TENSORD_UNROLL
     for (int i = 0; i < kQueries; ++i) {
       const int64_t query = first_query + i;

@@ -98,13 +98,30 @@ int64_t Execution::MemoryNeeded(Backend& backend) const {
 }
 
 int64_t Execution::HeldBytes(const MemoryPool& pool) {
-  int64_t bytes = 0;
-  std::erase_if(held_, [&](const std::weak_ptr<Buffer>& held) {
-    const std::shared_ptr<Buffer> buffer = held.lock();
-    if (buffer != nullptr) bytes += pool.Footprint(buffer->size());
-    return buffer == nullptr;
-  });
-  return bytes;
+  const auto count = [&](std::vector<std::weak_ptr<Buffer>>& buffers) {
+    int64_t bytes = 0;
+    std::erase_if(buffers, [&](const std::weak_ptr<Buffer>& held) {
+      const std::shared_ptr<Buffer> buffer = held.lock();
+      if (buffer != nullptr) bytes += pool.Footprint(buffer->size());
+      return buffer == nullptr;
+    });
+    return bytes;
+  };
+  // Looking at thousands after every stage would take quadratic time.
+  constexpr size_t kFew = 64;
+  if (held_small_.size() < kFew ||
+      held_small_.size() > small_at_last_count_ + small_at_last_count_ / 8) {
+    small_bytes_ = count(held_small_);
+    small_at_last_count_ = held_small_.size();
+  }
+  return small_bytes_ + count(held_large_);
+}
+
+void Execution::NoteHeld(const std::shared_ptr<Buffer>& buffer, const MemoryPool& pool) {
+  constexpr int64_t kLargeBytes = 256 << 10;
+  const bool large = buffer->size() >= kLargeBytes;
+  (large ? held_large_ : held_small_).push_back(buffer);
+  if (!large) small_bytes_ += pool.Footprint(buffer->size());
 }
 
 absl::Status Execution::Reserve(Backend& backend) {
@@ -119,7 +136,9 @@ absl::Status Execution::Reserve(Backend& backend) {
   if (scratch > 0) buffers.push_back(std::make_shared<Buffer>(scratch));
   ABSL_RETURN_IF_ERROR(Explain(backend.pool().Bind(buffers)));
   if (scratch > 0) scratch_ = buffers.back();
-  if (!stage_.outputs) held_.insert(held_.end(), buffers.begin(), buffers.end());
+  if (!stage_.outputs) {
+    for (const auto& buffer : buffers) NoteHeld(buffer, backend.pool());
+  }
   reserved_ = true;
   return absl::OkStatus();
 }

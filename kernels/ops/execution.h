@@ -78,6 +78,7 @@ class Execution {
   std::vector<Tensor> TakeOutputs() { return *std::move(stage_.outputs); }
 
  private:
+  void NoteHeld(const std::shared_ptr<Buffer>& buffer, const MemoryPool& pool);
   absl::Status RunStage(Backend& backend, const Cancellation& cancellation);
   absl::Status EnqueueSteps(Backend& backend, const Cancellation& cancellation,
                             Workspace& workspace);
@@ -89,7 +90,11 @@ class Execution {
   Stage stage_;
   std::vector<int64_t> measured_;
   // What the stages before the last have reserved.
-  std::vector<std::weak_ptr<Buffer>> held_;
+  std::vector<std::weak_ptr<Buffer>> held_large_;
+  std::vector<std::weak_ptr<Buffer>> held_small_;
+  // It may include some that have been freed since the last count.
+  int64_t small_bytes_ = 0;
+  size_t small_at_last_count_ = 0;
   // Null unless operands are still to be copied.
   std::unique_ptr<Transfer> transfer_;
   std::shared_ptr<Buffer> scratch_;

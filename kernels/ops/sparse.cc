@@ -114,6 +114,7 @@ absl::StatusOr<Sparse> WithoutRepeats(Builder& b, std::string_view name, const S
 }
 
 absl::Status CheckSameCoordinates(Builder& b, const Sparse& ids, const Sparse& values) {
+  if (b.shapes_only()) return absl::OkStatus();
   if (ids.nnz() == values.nnz()) {
     const Dense differs = b.Map(ids.keys().shape(), NotEqual(ids.keys(), values.keys()));
     ABSL_ASSIGN_OR_RETURN(const auto range, b.Measure(RangeOf(b, differs)));

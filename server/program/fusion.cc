@@ -14,6 +14,8 @@ using primitive::Map;
 
 // Bounds a kernel's scratch on the CPU, and its time to compile on a GPU.
 constexpr size_t kMostInstructions = 128;
+// Temporaries this small may live longer for the sake of fusion.
+constexpr int64_t kSmallBytes = 64 << 10;
 
 // The one tensor that an elementwise primitive writes; else null.
 const Dense* OnlyOutput(const Primitive& step) {
@@ -121,7 +123,7 @@ class Fuser {
         Remove(i);
         continue;
       }
-      if (ElementCount(map->shape) > 0) Grow(*map);
+      if (ElementCount(map->shape) > 0) Grow(*map, i);
       const bool only_moves =
           map->instructions.size() == 1 && map->inputs.size() == 1 && map->outputs.size() == 1;
       // A back end may have a faster way for that.
@@ -203,7 +205,21 @@ class Fuser {
     if (readers_[index] == 0) Remove(index);
   }
 
-  void AbsorbIfWorthwhile(std::span<const Load> loads, int64_t size) {
+  // Whether running a producer as late as `reader` would hold more memory, past another primitive,
+  // than its result takes. A loop that sums products would otherwise keep them all.
+  bool ProlongsTemporaries(int index, int reader) {
+    const auto remains = [](const Window::Entry& entry) { return entry.primitive.has_value(); };
+    if (std::none_of(entries_.begin() + index + 1, entries_.begin() + reader, remains))
+      return false;
+    const Map& producer = *MapAt(index);
+    int64_t bytes = 0;
+    for (const Dense& input : producer.inputs) {
+      if (input.buffer()->data() == nullptr) bytes = SaturatingAdd(bytes, input.buffer()->size());
+    }
+    return bytes > std::max(kSmallBytes, producer.outputs.front().tensor.size_bytes());
+  }
+
+  void AbsorbIfWorthwhile(std::span<const Load> loads, int64_t size, int reader) {
     const Map& producer = *MapAt(loads.front().producer);
     if (producer.instructions.size() == 1) {
       // A view or a constant costs nothing to repeat.
@@ -216,11 +232,13 @@ class Fuser {
     const bool computed_once = std::ssize(loads) == readers_[loads.front().producer] &&
                                size <= ElementCount(producer.shape) &&
                                std::ranges::all_of(loads.subspan(1), is_alike);
-    if (computed_once && nodes_.size() + producer.instructions.size() <= kMostInstructions)
+    if (computed_once && nodes_.size() + producer.instructions.size() <= kMostInstructions &&
+        !ProlongsTemporaries(loads.front().producer, reader)) {
       Absorb(loads);
+    }
   }
 
-  void Grow(Map& map) {
+  void Grow(Map& map, int index) {
     if (std::ranges::none_of(map.inputs, [&](const Dense& x) { return ProducerOf(x) >= 0; }))
       return;
     AddNodes(map, map.inputs, /*reads_added=*/0);
@@ -233,7 +251,7 @@ class Fuser {
         if (load.producer == producer) latest.push_back(load);
         return load.producer == producer;
       });
-      AbsorbIfWorthwhile(latest, size);
+      AbsorbIfWorthwhile(latest, size, index);
     }
     map.inputs.clear();
     map.instructions.clear();

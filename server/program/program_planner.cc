@@ -12,7 +12,7 @@
 namespace tensord::program {
 namespace {
 
-// A window ends with the step that brings it to this many steps or primitives.
+// A window ends with the step that brings it to this many steps, results or primitives.
 constexpr int64_t kWindowSize = 1024;
 constexpr int64_t kPlannedStepBytes = 3 << 10;
 // A stage takes its memory all at once, and what it is done with serves the next. So only steps
@@ -35,7 +35,7 @@ class ProgramPlanner final : public Planner {
     }
     // Checking ahead takes a second set of values, and for loops a third.
     return std::min(steps_to_run_, kWindowSize) * kPlannedStepBytes +
-           longest_lists * kPlannedItemBytes +
+           (longest_lists + std::ssize(program_.outputs)) * kPlannedItemBytes +
            3 * program_.slot_count * static_cast<int64_t>(sizeof(Operand));
   }
 
@@ -86,10 +86,13 @@ class ProgramPlanner final : public Planner {
     window_.entries.reserve(std::min(steps_to_run_, kWindowSize));
     next_entry_ = next_buffer_ = 0;
     // A canonical form is cached once it has run, and the steps after it should find it there.
-    for (steps_lowered_ = 0; !walker_->at_end() && !plan_.awaited && canonical_forms_.empty() &&
-                             std::max(steps_lowered_, std::ssize(window_.entries)) < kWindowSize;
+    int64_t results = 0;
+    for (steps_lowered_ = 0;
+         !walker_->at_end() && !plan_.awaited && canonical_forms_.empty() &&
+         std::max({steps_lowered_, results, std::ssize(window_.entries)}) < kWindowSize;
          ++steps_lowered_) {
       const int origin = walker_->position();
+      results += std::ssize(program_.steps[origin].results);
       ABSL_RETURN_IF_ERROR(walker_->Lower(plan_));
       window_.Append(plan_, origin, /*finished=*/!plan_.awaited);
       canonical_forms_ = std::exchange(plan_.canonical_forms, {});

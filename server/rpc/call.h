@@ -85,7 +85,11 @@ class Call {
   // call is on a runner that has time to copy it.
   Task<absl::StatusOr<bool>> Read(Message& message);
   // What Read does with its bytes, for a message that came inside another.
-  Task<> Parse(absl::Cord bytes, Message& message);
+  // Its memory counts in `hold`, or else with that of the other.
+  Task<> Parse(absl::Cord bytes, Message& message, Hold& hold);
+  Task<> Parse(absl::Cord bytes, Message& message) {
+    return Parse(std::move(bytes), message, inner_);
+  }
   // Reads a message that must be there.
   Task<> ReadRequest(Message& request);
   // Call once a large message has been freed, so that other calls may read theirs.
@@ -177,7 +181,7 @@ class Call {
   virtual void Interrupt(bool reading) = 0;
 
   Task<> Decompress(absl::Cord& bytes);
-  Task<> ParseLarge(absl::Cord bytes, Message& message);
+  Task<> ParseLarge(absl::Cord bytes, Message& message, Hold& hold);
   Task<> MakeRoomForMessage(int64_t bytes, Hold& hold);
 
   bool NeedsNoAccount(int64_t bytes) const;
@@ -213,6 +217,7 @@ class Call {
   Admission::Account account_;
   Hold inflated_;
   Hold parsed_;
+  Hold inner_;
   absl::InlinedVector<Hold, 2> until_sent_;
   std::vector<std::shared_ptr<const void>> counted_;
   Store::Receipt stored_;

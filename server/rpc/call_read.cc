@@ -67,7 +67,7 @@ Task<absl::StatusOr<bool>> Call::Read(Message& message) {
   if (received.compressed) {
     CO_RETURN_IF_ERROR(co_await Decompress(received.bytes));
   }
-  CO_RETURN_IF_ERROR(co_await Parse(std::move(received.bytes), message));
+  CO_RETURN_IF_ERROR(co_await Parse(std::move(received.bytes), message, parsed_));
   co_return true;
 }
 
@@ -82,14 +82,15 @@ Task<absl::StatusOr<bool>> Call::ReadWhenReady(Message& message) {
   co_return present;
 }
 
-Task<> Call::Parse(absl::Cord bytes, Message& message) {
+Task<> Call::Parse(absl::Cord bytes, Message& message, Hold& hold) {
   if (Length(bytes) <= kLargestUnsurveyed) co_return ParseNow(bytes, message);
-  co_return co_await ParseLarge(std::move(bytes), message);
+  co_return co_await ParseLarge(std::move(bytes), message, hold);
 }
 
 void Call::DropMessage() {
   inflated_ = {};
   parsed_ = {};
+  inner_ = {};
   if (std::exchange(has_message_, false)) runtime_.intake.End(ticket_);
 }
 
@@ -119,12 +120,12 @@ Task<> Call::Decompress(absl::Cord& bytes) {
   co_return absl::OkStatus();
 }
 
-Task<> Call::ParseLarge(absl::Cord bytes, Message& message) {
+Task<> Call::ParseLarge(absl::Cord bytes, Message& message, Hold& hold) {
   const int64_t size = Length(bytes);
   CO_RETURN_IF_ERROR(co_await MakeTimeFor(size / kCopiedBytesPerNanosecond));
   CO_ASSIGN_OR_RETURN(const int64_t parsed_size, SurveyMessage(bytes, *message.GetDescriptor()));
   CO_RETURN_IF_ERROR(co_await MakeTimeFor(parsed_size / kParsedBytesPerNanosecond));
-  CO_RETURN_IF_ERROR(co_await MakeRoomForMessage(parsed_size, parsed_));
+  CO_RETURN_IF_ERROR(co_await MakeRoomForMessage(parsed_size, hold));
   Hold flat;
   if (parsed_size >= kLargeListBytes && traffic_ == Method::Traffic::kTensors) {
     // From one block, protobuf sizes each list once. From many it grows the list by doubling, which

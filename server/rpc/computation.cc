@@ -209,6 +209,14 @@ Task<> Computation::KeepOutputs() {
   if (!options_.handle_prefix().empty()) {
     CO_ASSIGN_OR_RETURN(handles_, NumberedHandles(options_.handle_prefix(), outputs_.size()));
   }
+  // The store counts each result in full, even if a program has given them all the same memory.
+  int64_t unreserved = -hold_.bytes();
+  for (const Tensor& output : outputs_)
+    unreserved += DeviceOf(output) == nullptr ? SizeBytes(output) : 0;
+  Hold shared;
+  if (outputs_.size() > 1 && unreserved > MemoryPolicy::kTinyBytes) {
+    CO_ASSIGN_OR_RETURN(shared, co_await call_.Charge(unreserved, Growth::kLast));
+  }
   const auto describe = absl::bind_front(&Computation::Describe, this);
   CO_ASSIGN_OR_RETURN(Store::Receipt receipt,
                       co_await KeepTensors(call_, std::move(outputs_), handles_, lease_, describe));

@@ -130,6 +130,7 @@ Task<> PipelineBatch::RunFused(int end) {
   program::Program part = {.steps = {all.begin() + done_, all.begin() + end}};
   v1::CallOptions options = CommonOptions();
   std::vector<Slot> sources;
+  std::vector<std::string> unstored;
   const auto renumber = [&](Slot& slot) {
     Use& use = uses_[slot];
     if (use.fused < 0) {
@@ -147,11 +148,14 @@ Task<> PipelineBatch::RunFused(int end) {
       if (!uses_[slot].transient || uses_[slot].last >= end) {
         part.outputs.push_back(part.slot_count);
         options.add_handles(reader_.NameOf(slot));
+      } else {
+        unstored.push_back(reader_.NameOf(slot));
       }
       renumber(slot);
     }
   }
   for (Slot slot : sources) uses_[slot].fused = -1;
+  CO_RETURN_IF_ERROR(call_.store().CheckFree(unstored));
   part.FindDrops();
 
   OpArguments arguments;

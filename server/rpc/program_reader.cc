@@ -46,6 +46,7 @@ Task<> ProgramReader::ReadProgram(v1::Program& message) {
     const std::string field = ItemName("outputs", program_.outputs.size());
     program_.outputs.push_back(Lookup(External::Kind::kInput, name, /*step=*/-1, field, false));
   }
+  program_.bytes += message.outputs_size() * kItemBytes;
   if (const int64_t steps = program_.CountStepsRun(); steps > program::kMostStepsRun) {
     co_return Invalid("the program would run ", steps == kMaxInt64 ? "over " : "", steps,
                       " steps, over the limit of ", program::kMostStepsRun,
@@ -174,10 +175,11 @@ Task<> ProgramReader::ReadRequest(const OpBinding& binding, google::protobuf::An
   std::unique_ptr<OpBinding::Message>& request = requests_[&binding.prototype()];
   if (request == nullptr) request = binding.NewRequest();
   const bool is_short = packed.value().size() <= kShortRequest;
+  Hold parsed;
   // The slower way words the error.
   if (!is_short || !request->ParseFromString(packed.value())) {
     CO_RETURN_IF_ERROR(
-        co_await call_.Parse(absl::Cord(std::move(*packed.mutable_value())), *request));
+        co_await call_.Parse(absl::Cord(std::move(*packed.mutable_value())), *request, parsed));
   }
   if (binding.HasOptions(*request))
     options = std::make_unique<v1::CallOptions>(binding.TakeOptions(*request));

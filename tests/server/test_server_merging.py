@@ -139,3 +139,11 @@ def test_scores_of_real_data_far_from_the_origin(client, metric, count):
     scores, indices = client.search(x, queries, 5, metric)
     assert_array_equal(indices, np.argsort(-exact, axis=1)[:, :5])
     assert_allclose(np.abs(scores), np.abs(np.take_along_axis(exact, indices, 1)), rtol=1e-5)
+
+
+@pytest.mark.parametrize("count", [1, 20])
+def test_the_cosine_does_not_depend_on_the_length_of_a_row(client, count):
+    x = np.float32([[1e20, 0], [1, 1], [3e-25, 4e-25], [0, 0]])
+    scores, indices = client.search(x, [[1, 0]] * count, 4, "cosine")
+    assert_allclose(scores, [[1, 0.5**0.5, 0.6, 0]] * count, rtol=1e-6)
+    assert indices[0].tolist() == [0, 1, 2, 3]

@@ -185,6 +185,47 @@ def test_temporaries_are_freed_as_the_program_goes(small):
     assert small.compile(lambda x: small.loop(3, steps, x))(x).numpy(0, 1) == [150]
 
 
+def test_a_loop_that_sums_products_keeps_few_of_them(small):
+    u, v = small.put(np.ones((512, 8))), small.put(np.ones((8, 512)))
+    total = small.loop(100, lambda total: total + u @ v, np.zeros((512, 512)))
+    assert_array_equal(total.numpy(), 800)
+
+
+def test_the_check_does_not_trust_a_count_of_entries_that_it_has_only_bounded(client):
+    ids, values = (tensord.Sparse([[0, 0], [0, 2]], v, [1, 3]) for v in ([1, 2], [1.0, 2.0]))
+    f = client.compile(
+        lambda i, v: client.to_dense(client.sparse_merge(client.sparse_maximum(i, i), v, 4))
+    )
+    assert f(ids, values).tolist() == [[0, 1, 2, 0]]
+
+
+def test_the_outputs_of_registered_programs_count_against_the_memory(small):
+    with pytest.raises(tensord.Error) as caught:
+        for number in range(100):
+            rpc(small, "Register", program={"outputs": ["x"] * (65536 - number)})
+    assert caught.value.reason == "MEMORY_FULL"
+
+
+def test_a_deadline_stops_steps_that_only_rename(start_server):
+    with tensord.connect(start_server().address) as client:
+        rename = {"values": ["x"] * 20_000, "results": ["y"] * 20_000}
+        program = {"steps": [repeat(10**7, rename)], "outputs": ["y"]}
+        with pytest.raises(tensord.Error) as caught:
+            client._session.request(SERVICE + "Run", 0.3, program=program, inputs=X)
+        assert caught.value.code == grpc.StatusCode.DEADLINE_EXCEEDED
+        # The server now stops in time only if that call has ended.
+
+
+def test_kept_outputs_that_share_memory_must_all_fit(small):
+    x = small.put(np.zeros(2**20))
+    with pytest.raises(tensord.Error) as caught:
+        small.compile(lambda x: [x] * 100)(x)
+    assert caught.value.code == grpc.StatusCode.RESOURCE_EXHAUSTED
+    first, second = small.compile(lambda x: [x, x])(x)
+    first += 1
+    assert [tensor.numpy(0, 1)[0] for tensor in (x, first, second)] == [0, 1, 0]
+
+
 def test_a_step_that_cannot_fit_is_named(small):
     f = small.compile(lambda x: small.ger(x + 1, x) @ x)
     with pytest.raises(tensord.Error, match=r"steps\[1\]: Ger") as caught:
@@ -244,3 +285,13 @@ def test_a_bad_step_is_reported_once_and_the_stream_goes_on(small, bad):
     assert not later.HasField("failure")
     with pytest.raises(grpc.RpcError, match="step 0"):
         stream(small, {"steps": [step("exp", [handle(2)], x=resident(7))]})
+
+
+def test_a_result_that_fuses_away_still_needs_a_free_handle(small):
+    taken = small.put([1]).detach()
+    steps = [
+        step("negative", [taken], x=X["x"]),
+        step("negative", [handle(2)], x={"resident": {"handle": taken}}),
+    ]
+    (response,) = stream(small, {"steps": steps, "release": [taken], "sync": True})
+    assert response.failure.reason == "HANDLE_IN_USE"

@@ -192,7 +192,7 @@ absl::StatusOr<OpRequest> EncodeRequest(const OpSchema& op, const Arguments& arg
 }
 
 absl::Status EncodeStep(const OpSchema& op, const Arguments& arguments, const CallOptions& options,
-                        const void* maker, bool as_refs, v1::Step& step) {
+                        uint64_t maker, bool as_refs, v1::Step& step) {
   const auto encode = [&](const Value& value, v1::Tensor& message) {
     const StandIn* stand_in = value.stand_in();
     if (stand_in == nullptr || stand_in->maker != maker)

@@ -32,7 +32,7 @@ absl::StatusOr<OpRequest> EncodeRequest(const OpSchema& op, const Arguments& arg
 // Fills in the op and the request of a step. Stand-ins must be `maker`'s; `as_refs` says that they
 // are names, not handles.
 absl::Status EncodeStep(const OpSchema& op, const Arguments& arguments, const CallOptions& options,
-                        const void* maker, bool as_refs, v1::Step& step);
+                        uint64_t maker, bool as_refs, v1::Step& step);
 
 void EncodeOptions(const CallOptions& options, v1::CallOptions& message);
 

@@ -64,6 +64,12 @@ HWY_INLINE Vector AddTerm(Vector x, Vector query, Vector sum) {
   return hn::NegMulAdd(gap, gap, sum);
 }
 
+template <typename T>
+HWY_INLINE float InverseLength(Vector squares, const T* row, int64_t depth) {
+  const auto element = [row](int64_t i) { return static_cast<float>(row[i]); };
+  return ranking::InverseLength(hn::ReduceSum(kFloats, squares), depth, element);
+}
+
 template <typename T, Metric kMetric>
 HWY_FLATTEN HWY_NOINLINE void ScoreOneAs(const RowBlock& block, const float* query,
                                          const float* floor, OfferScore offer) {
@@ -105,7 +111,7 @@ HWY_FLATTEN HWY_NOINLINE void ScoreOneAs(const RowBlock& block, const float* que
     for (int r = 0; r < kRows; ++r) {
       scores[r] = hn::ReduceSum(kFloats, sums[r]);
       if constexpr (kMetric == Metric::kCosine) {
-        scores[r] *= ranking::InverseLength(hn::ReduceSum(kFloats, squares[r]));
+        scores[r] *= InverseLength(squares[r], rows[r], depth);
       }
     }
     HWY_UNROLL(4)
@@ -182,7 +188,7 @@ void FindInverseLengths(const std::byte* const* from, int64_t depth, float (&len
   }
   HWY_UNROLL(6)
   for (int r = 0; r < kTileRows; ++r)
-    lengths[r] = ranking::InverseLength(hn::ReduceSum(kFloats, sums[r]));
+    lengths[r] = InverseLength(sums[r], reinterpret_cast<const float*>(from[r]), depth);
 }
 
 void Many(const RowBlock& block, const float* panels, int count, const float* floors,

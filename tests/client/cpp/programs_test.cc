@@ -60,6 +60,9 @@ TEST_F(ProgramTest, AStandInServesOnlyItsOwnBuilder) {
   const Value x = b.Input("x");
   EXPECT_FALSE(other.Build({other.Exp(x)}).ok());
   EXPECT_FALSE(client_.Exp(x).ok());
+  std::optional<ProgramBuilder> reused(std::in_place);
+  const Value stale = reused->Input("x");
+  EXPECT_FALSE(reused.emplace().Build({stale}).ok());
   EXPECT_FALSE(Pipeline(client_).Get(x).ok());
 }
 

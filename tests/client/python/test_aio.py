@@ -129,3 +129,33 @@ async def test_each_task_has_its_own_pipeline(c, _):
     with pytest.raises(tensord.Error, match="Matmul"):
         async with c.pipeline():
             await c.matmul(X, X[:2])
+
+
+@in_a_loop
+async def test_operators_that_nothing_could_await_are_refused(c, _):
+    a, b = await c.put([1]), await c.put([2])
+    assert not await (await (a == b)).item()
+    with pytest.raises(tensord.ArgumentError, match="`is`"):
+        [a, b].remove(b)
+    with pytest.raises(tensord.ArgumentError, match="out=x"):
+        a += 1
+
+
+@in_a_loop
+async def test_waiting_for_another_tasks_pipeline_leaves_the_loop_free(c, server):
+    x, written = await c.put(X), asyncio.Event()
+
+    async def read():
+        await written.wait()
+        return await c.add(x, 1, keep=False)
+
+    reader = asyncio.ensure_future(read())
+    async with c.pipeline():
+        os.kill(server.pid, signal.SIGSTOP)
+        try:
+            await c.add(x, 1, out=x)
+            written.set()
+            await asyncio.sleep(0.1)
+        finally:
+            os.kill(server.pid, signal.SIGCONT)
+        assert_array_equal(await reader, X + 2)

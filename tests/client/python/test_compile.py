@@ -194,6 +194,7 @@ def test_a_servers_error_names_the_step_and_the_line(client):
         (lambda c, r, x: c.add(x, 1, device="cpu"), "no options"),
         (lambda c, r, x: c.loop(2, lambda a: a, 0.0), "np.float32"),
         (lambda c, r, x: c.loop(2, lambda a: (a, a), x), "returns 2"),
+        (lambda c, r, x: (x, object()), "returns tensors"),
         (lambda c, r, x: 7, "must return a tensor"),
     ],
 )
@@ -247,3 +248,33 @@ def test_benchmark_takes_a_compiled_function(client):
     f = client.compile(lambda x, y: x * y + 1)
     report = client.benchmark(f, {"x": x, "y": x}, max_runs=3, skip_ceilings=True)
     assert report.timing.median_nanos > 0
+
+
+def test_a_constant_that_the_server_has_lost_is_stored_again(client):
+    table = np.ones(10_000)
+    f = client.compile(lambda x: x + table)
+    f(table)
+    for tensor in client.list_tensors():
+        if tensor.shape == table.shape:
+            tensor.release()
+    assert_array_equal(f(table), 2)
+
+
+def test_every_tensor_that_it_returns_is_a_new_one(client):
+    resident = client.put(X)
+    f = client.compile(lambda x: (x + 1, np.zeros(2), resident), keep=False)
+    f(X)[1][:] = 7
+    _, zeros, same = f(X)
+    assert (zeros.tolist(), same.tolist()) == ([0, 0], X.tolist())
+
+
+def test_a_method_is_compiled_for_each_object(client):
+    class Scaler:
+        def __init__(self, factor):
+            self.factor = factor
+
+        @client.compile
+        def apply(self, x):
+            return x * self.factor
+
+    assert_array_equal([Scaler(2).apply(X), Scaler(3).apply(X)], [2 * X, 3 * X])

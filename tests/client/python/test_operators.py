@@ -83,3 +83,13 @@ def test_astype_refuses_the_rest(client, dtype):
 
 def test_a_scalar_keeps_the_sign_of_its_zero(client):
     assert [client.copysign(1.0, zero) for zero in (0.0, -0.0, 0.0)] == [1, -1, 1]
+
+
+def test_numpy_still_works_on_a_download(client):
+    x, total = client.put(A), np.ones((2, 2))
+    alias = total
+    total += x
+    assert_array_equal(alias, A + 1)
+    for result, expected in [(np.sin(x), np.sin(A)), (np.add(x, 1), A + 1), (np.max(x), 12)]:
+        assert_array_equal(result, expected, strict=False)
+        assert not isinstance(result, tensord.Resident)

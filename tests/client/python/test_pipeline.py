@@ -223,3 +223,42 @@ def test_an_unreachable_server_is_named(tmp_path):
 def test_unknown_options_are_refused(client):
     with pytest.raises(tensord.ArgumentError, match="keep"):
         client.pipeline(keep=True)
+
+
+def test_a_failure_that_another_thread_meets_reaches_the_block_too(client):
+    total = client.put(np.zeros(2))
+    with ThreadPoolExecutor(1) as thread, client.pipeline():
+        total += 1
+        total += np.ones(5)
+        assert thread.submit(lambda: total.shape).exception().reason == "SHAPE_MISMATCH"
+        with pytest.raises(tensord.Error, match="Add"):
+            total += 10
+    assert_array_equal(total.numpy(), 1)
+
+
+def test_two_pipelines_write_the_same_tensors_in_opposite_orders(client):
+    tensors = [client.put([0]), client.put([0])]
+
+    def count(order):
+        with client.pipeline():
+            for x in tensors[::order] * 700:
+                x += 1
+
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(count, [1, -1]))
+    assert [x.item() for x in tensors] == [1400, 1400]
+
+
+def test_its_options_reach_the_calls_that_are_not_steps(client):
+    with client.pipeline(lease=77):
+        x = client.put(np.zeros(2**19))
+        results = [x, client.add(x, 1, timeout=100), client.compile(lambda x: x + 1)(x)]
+    assert [result.lease for result in results] == [77] * 3
+
+
+def test_closing_the_client_waits_for_the_steps(server, client):
+    x, other = client.put(X), tensord.connect(server.address)
+    with other.pipeline():
+        other.add(x, 1, out=other.attach(x.handle))
+        other.close()
+    assert_array_equal(x.numpy(), X + 1)

@@ -138,6 +138,7 @@ def benchmark(
         request.recipe.CopyFrom(_recipe_message(operands))
         return session.allocate(None, send)
     try:
+        own.wait_for_operands()
         own.upload(fields.get("device"), deadline)
         request.request.type_url = "type.googleapis.com/" + op.request.DESCRIPTOR.full_name
         request.request.value = own.encode()

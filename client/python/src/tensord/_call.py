@@ -30,6 +30,8 @@ class Call(Request):
         """Decides where the results go."""
         session, returns_list = self._session, self._op.returns_list
         deadline = session.deadline(options.timeout)
+        if self.residents:
+            self.wait_for_operands()
         keep = bool(self.residents if options.keep is None else options.keep)
         fields = {} if options is NO_OPTIONS else options.plain_fields()
         self._targets: Sequence[Resident] = ()

@@ -98,6 +98,9 @@ class Client(Ops[list[Any]]):
             options = Options(device, keep=True, out=out, if_version=if_version, lease=lease)
             tensor: Resident = Pipeline.call(pipeline, CAST, (value, value.dtype), options)
             return tensor
+        if isinstance(pipeline, Pipeline) and out is None:
+            usual = pipeline.with_defaults(Options(device, lease=lease, timeout=timeout))
+            device, lease, timeout = usual.device, usual.lease, usual.timeout
         deadline = session.begin(timeout)
         fields = option_fields(device=device, lease=lease)
         if out is None and if_version is None:
@@ -221,7 +224,11 @@ class Client(Ops[list[Any]]):
 
     def close(self) -> None:
         """Releases the tensors that this client owns, and cancels its running calls."""
-        self._session.keeper.close()
+        try:
+            if isinstance(pipeline := self._session.recorder.get(), Pipeline):
+                pipeline.settle()
+        finally:
+            self._session.keeper.close()
 
     def __enter__(self) -> "Client":
         return self

@@ -7,13 +7,15 @@ import enum
 import functools
 import itertools
 import threading
+import types
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._errors import ArgumentError
+from ._errors import ArgumentError, Error
 from ._options import Options
+from ._pipeline import Pipeline
 from ._program import Program, Run, share_program
 from ._request import as_tensor
 from ._resident import Resident
@@ -51,6 +53,10 @@ def _signature(value: Any, tensors: list[Any]) -> tuple[Any, ...]:
     if isinstance(value, (list, tuple)):
         return type(value), *(_signature(item, tensors) for item in value)
     if _is_constant(value):
+        if not isinstance(value, Hashable):
+            raise ArgumentError(
+                f"a compiled function cannot take a {type(value).__name__}, which is not hashable"
+            )
         # 1 equals 1.0, and 0.0 equals -0.0.
         return type(value), repr(value) if isinstance(value, (float, complex)) else value
     tensors.append(value)
@@ -63,6 +69,7 @@ class _Traced(NamedTuple):
     # What the function returned, with an _Output for each tensor.
     returned: Any
     captured: dict[str, Resident]
+    constants: list[Resident]
     reads_residents: bool
     family: Family | None
     sites: dict[str, Site]
@@ -92,6 +99,13 @@ class Compiled:
         other._options = self._options.changed(options)
         return other
 
+    def __get__(self, instance: object, _owner: type | None = None) -> Any:
+        """As a method, it is compiled for each object, whose attributes it then reads once."""
+        if instance is None:
+            return self
+        bound = type(self)(self._session, types.MethodType(self._function, instance), self._options)
+        return vars(instance).setdefault(self._function.__name__, bound)
+
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         if isinstance(self._session.recorder.get(), Trace):
             return self._function(*arguments, **keywords)
@@ -99,7 +113,18 @@ class Compiled:
 
     def _run(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         run, traced, options = self._bind(arguments, keywords)
-        results = run.run(options)
+        try:
+            results = run.run(options)
+        except Error as error:
+            lost = error.reason == "UNKNOWN_HANDLE" and any(
+                c._handle in str(error) for c in traced.constants
+            )
+            if not lost:
+                raise
+            # The caller never stored that constant, so could not store it again.
+            self._forget(traced)
+            run, traced, options = self._bind(arguments, keywords)
+            results = run.run(options)
         return _map_leaves(
             traced.returned, lambda leaf: results[leaf.position] if type(leaf) is _Output else leaf
         )
@@ -115,6 +140,8 @@ class Compiled:
         run = Run(self._session, traced.program, inputs | traced.captured, traced.sites)
         run.family = run.family or traced.family
         options = self._options
+        if isinstance(pipeline := self._session.recorder.get(), Pipeline):
+            options = pipeline.with_defaults(options)
         if options.keep is None and traced.captured:
             resident = traced.reads_residents or any(isinstance(t, Resident) for t in tensors)
             options = options._replace(keep=resident)
@@ -126,30 +153,46 @@ class Compiled:
                 self._traces.move_to_end(signature)
             return self._traces.get(signature)
 
+    def _forget(self, traced: _Traced) -> None:
+        with self._lock:
+            for signature in [key for key, value in self._traces.items() if value is traced]:
+                del self._traces[signature]
+
     def _trace(
         self, signature: Hashable, arguments: tuple[Any, ...], keywords: dict[str, Any]
     ) -> _Traced:
         trace = Trace(self._session, self._options)
         names = (f"x{position}" for position in itertools.count())
-        outputs: list[Symbol] = []
+        outputs: list[str] = []
 
         def symbol(value: Any) -> Any:
             known: Any = None if _is_constant(value) else _signature(value, [])
             return value if known is None else Symbol(trace, next(names), known)
 
         def output(value: Any) -> Any:
-            if not isinstance(value, Symbol):
+            if _is_constant(value):
                 return value
-            outputs.append(value)
+            try:
+                outputs.append(trace.name_of(value))
+            except ArgumentError as error:
+                raise ArgumentError(
+                    f"a compiled function returns tensors, in tuples, lists or dicts: {error}"
+                ) from None
             return _Output(len(outputs) - 1)
 
         symbols, named = _map_leaves((arguments, keywords), symbol)
-        returned = _map_leaves(trace.run(lambda: self._function(*symbols, **named)), output)
+        returned = trace.run(lambda: _map_leaves(self._function(*symbols, **named), output))
         if not outputs:
-            raise ArgumentError("a compiled function must return a tensor that an op has given")
+            raise ArgumentError("a compiled function must return a tensor")
         program = share_program(self._session, trace.encode(outputs))
         traced = _Traced(
-            program, returned, trace.captured, trace.reads_residents, trace.family, trace.sites
+            program,
+            returned,
+            trace.captured,
+            trace.constants,
+            trace.reads_residents,
+            trace.family,
+            trace.sites,
         )
         with self._lock:
             self._traces[signature] = traced

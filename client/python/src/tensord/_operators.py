@@ -3,11 +3,24 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from ._session import Session
+from ._sparse import family_of
 
 _Binary = Callable[["Operators", Any], Any]
+
+_SAME_NAMES = (
+    "add subtract multiply divide floor_divide remainder matmul bitwise_and bitwise_or bitwise_xor "
+    "less less_equal greater greater_equal equal not_equal"
+)
+_OPS_OF_UFUNCS = {name: name for name in _SAME_NAMES.split()} | {
+    "true_divide": "divide",
+    "power": "pow",
+    "left_shift": "bitwise_left_shift",
+    "right_shift": "bitwise_right_shift",
+}
 
 
 def _apply(name: str, tensor: "Operators", *arguments: Any, **options: Any) -> Any:
@@ -31,18 +44,21 @@ def _arithmetic(name: str) -> tuple[_Binary, _Binary, _Binary]:
     return _forward(name), _reflected(name), _in_place(name)
 
 
+def _local(value: Any) -> Any:
+    return np.asarray(value) if isinstance(value, Operators) else value
+
+
 def _is_operand(value: Any) -> bool:
-    return isinstance(value, (int, float, complex, list, tuple)) or hasattr(
-        type(value), "__array__"
+    return (
+        family_of(value) is not None
+        or isinstance(value, (int, float, complex, list, tuple))
+        or hasattr(type(value), "__array__")
     )
 
 
 class Operators:
     __slots__ = ()
     _session: Session
-
-    # Makes a NumPy array on the left hand the operation over.
-    __array_priority__ = 1000
 
     __add__, __radd__, __iadd__ = _arithmetic("add")
     __sub__, __rsub__, __isub__ = _arithmetic("subtract")
@@ -68,6 +84,16 @@ class Operators:
 
     def __ne__(self, other: object) -> Any:
         return _apply("not_equal", self, self, other) if _is_operand(other) else NotImplemented
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
+        """An operator with an array on its left runs on the server; NumPy does all else."""
+        name = _OPS_OF_UFUNCS.get(ufunc.__name__)
+        if name and method == "__call__" and not keywords and not isinstance(inputs[0], Operators):
+            return _apply(name, self, *inputs)
+        if any(isinstance(target, Operators) for target in keywords.get("out", ())):
+            return NotImplemented
+        keywords = {key: _local(value) for key, value in keywords.items()}
+        return getattr(ufunc, method)(*map(_local, inputs), **keywords)
 
     def __neg__(self) -> Any:
         return _apply("negative", self, self)

@@ -1074,7 +1074,7 @@ class Ops(Generic[Results]):
         """
 
     def reciprocal(self, x: Operand, *, device: str | None = None, keep: bool | None = None, out: Resident | Sequence[Resident] | None = None, if_version: int | Sequence[int] | None = None, priority: Priority | None = None, allow_tf32: bool | None = None, merge: bool | None = None, lease: float | None = None, timeout: float | None = None) -> Result:
-        """`1 / x`.
+        """`1 / x`, of floats or complex numbers. For integers use Divide.
 
         Args:
             x: The operand.

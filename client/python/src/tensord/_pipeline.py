@@ -50,18 +50,6 @@ class _Failure:
         raise copy.copy(self._error)
 
 
-class Step(Request):
-    __slots__ = ("_pipeline",)
-
-    def __init__(self, pipeline: "Pipeline", op: Op, arguments: tuple[Any, ...]) -> None:
-        self._pipeline = pipeline
-        super().__init__(pipeline.session, op, arguments)
-
-    def _add_resident(self, number: int, tensor: Resident) -> None:
-        self.residents.append(tensor)
-        self._pieces.append(_wire.encode_handle(number, self._pipeline.handle_of(tensor)))
-
-
 class Pipeline:
     """Takes the op calls of its `with` block. Any thread may wait for its results."""
 
@@ -76,6 +64,8 @@ class Pipeline:
         self._lock = threading.RLock()
         self._new_stream()
         self._ended = False
+        # What a wait by another thread has found, and the block's own has yet to hear.
+        self._unreported: Error | None = None
         self._dropped: collections.deque[_Result] = collections.deque()
         self._start_round()
 
@@ -112,21 +102,47 @@ class Pipeline:
         self.session.recorder.reset(self._token)
         self._end(kind)
 
-    def handle_of(self, tensor: Resident) -> str:
+    def _handle_of(self, tensor: Resident) -> str:
         return tensor._handle if tensor._pending is self else tensor.handle
 
     def call(self, op: Op, arguments: tuple[Any, ...], options: Options) -> Any:
         if self._runs_alone(options):
             self.settle()
-            return Call(self.session, op, arguments).run(options)
-        return self._add(op, Step(self, op, arguments), options, find_site())
+            return Call(self.session, op, arguments).run(self.with_defaults(options))
+        return self._add(op, Request(self.session, op, arguments), options, find_site())
+
+    def with_defaults(self, options: Options) -> Options:
+        """For a call in the block that is not a step."""
+        unset = (name for name in _OPTIONS if getattr(options, name) is None)
+        return (
+            options
+            if self._ended
+            else options.changed({name: getattr(self._options, name) for name in unset})
+        )
 
     def settle(self) -> None:
-        self.wait()
+        with self._lock:
+            self._report()
+            if self._sites:
+                self._finish_round(None, None)
 
     def wait(self, fetch: Resident | None = None, timeout: float | None = None) -> Any:
         with self._lock:
-            return self._finish_round(fetch, timeout) if self._sites else None
+            if own := self.session.recorder.get() is self:
+                self._report()
+            try:
+                return self._finish_round(fetch, timeout) if self._sites else None
+            except BaseException as error:
+                if not own:
+                    self._unreported = (
+                        copy.copy(error) if isinstance(error, Error) else _cancelled()
+                    )
+                raise
+
+    def _report(self) -> None:
+        if self._unreported is not None:
+            error, self._unreported = self._unreported, None
+            raise error
 
     def _runs_alone(self, options: Options) -> bool:
         """Whether the caller wants the answer. A task made in the block may also outlive it."""
@@ -136,11 +152,13 @@ class Pipeline:
     def _is_full(self) -> bool:
         return len(self._sites) >= _MOST_STEPS_AHEAD or self._bytes >= _MOST_BYTES_AHEAD
 
-    def _add(self, op: Op, step: Step, options: Options, site: Site) -> Any:
+    def _add(self, op: Op, step: Request, options: Options, site: Site) -> Any:
+        # These may wait for another pipeline, which may be waiting for this one's lock.
+        step.wait_for_operands(self)
+        targets, own_options = ((), b"") if options is NO_OPTIONS else self._read(options)
         with self._lock:
-            if self._is_full():
-                self.wait()
-            targets, own_options = ((), b"") if options is NO_OPTIONS else self._read(options)
+            if self._unreported is not None or self._is_full():
+                self.settle()
             if not step.is_inline:
                 self._upload(step, options.device or self._options.device)
             results = targets or [self._new_result(step) for _ in range(step.count_results())]
@@ -150,7 +168,7 @@ class Pipeline:
             self._stream.add(message)
             self._bytes += len(message)
             for tensor in (*step.residents, *targets):
-                if tensor._pending is None:
+                if tensor._pending is not self:
                     self._held[id(tensor)] = tensor
             for tensor in targets:
                 tensor._pending = self
@@ -160,10 +178,10 @@ class Pipeline:
         fields = options.plain_fields()
         targets: Sequence[Resident] = ()
         if options.out is not None or options.if_version is not None:
-            targets, fields["out"] = read_targets(options.out, options.if_version, self.handle_of)
+            targets, fields["out"] = read_targets(options.out, options.if_version, self._handle_of)
         return targets, options_field(pb.CallOptions(**fields))
 
-    def _upload(self, step: Step, device: str | None) -> None:
+    def _upload(self, step: Request, device: str | None) -> None:
         try:
             step.upload(device, self.session.deadline(self._options.timeout))
         except BaseException:
@@ -172,7 +190,7 @@ class Pipeline:
         step.residents += step.temporaries
         self._bytes += sum(tensor.nbytes for tensor in step.temporaries)
 
-    def _new_result(self, step: Step) -> Resident:
+    def _new_result(self, step: Request) -> Resident:
         handle = f"{self._prefix}{self._handles_made:08x}"
         self._handles_made += 1
         tensor: Resident = self.session.resident_type(self.session, handle, step.family, self)
@@ -213,10 +231,10 @@ class Pipeline:
         site = describe_site(self._sites[failure.step - self._first_step])
         return Error(f"{failure.message} (at {site})", _CODES[failure.code], failure.reason)
 
-    @staticmethod
-    def _resolve(tensor: Resident, message: Any, failure: Error | None) -> None:
+    def _resolve(self, tensor: Resident, message: Any, failure: Error | None) -> None:
         if tensor._latest is not None:
-            tensor._update(message)._pending = None
+            if tensor._update(message)._pending is self:
+                tensor._pending = None
         elif message.handle:
             tensor._describe(message)._pending = None
         else:
@@ -244,8 +262,8 @@ class Pipeline:
             try:
                 if raised is not None and not issubclass(raised, Exception):
                     self._break_off(self._unsettled(), _cancelled())
-                elif self._sites:
-                    self.wait()
+                else:
+                    self.settle()
             finally:
                 self._stream.cancel()
                 _open.discard(self)

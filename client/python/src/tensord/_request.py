@@ -10,7 +10,7 @@ from ._catalog import TENSOR, Op, Parameter
 from ._connection import Deadline
 from ._dtypes import dtype_number
 from ._errors import ArgumentError
-from ._resident import Resident, store
+from ._resident import Pending, Resident, store
 from ._schema import pb
 from ._session import Session
 from ._sparse import Family, Sparse, as_sparse, family_of
@@ -85,6 +85,12 @@ class Request:
     def is_inline(self) -> bool:
         return not self._large
 
+    def wait_for_operands(self, own: Pending | None = None) -> None:
+        """Lets the pipelines that write them, apart from the caller's `own`, do so first."""
+        for tensor in self.residents:
+            if (pending := tensor._pending) is not None and pending is not own:
+                pending.wait()
+
     def upload(self, device: str | None, deadline: Deadline) -> None:
         """Makes the large operands resident, among the `temporaries`."""
         handles: dict[int, str] = {}  # An array that is passed twice is sent once.
@@ -117,7 +123,8 @@ class Request:
             self._add_tensor(number, value)
         elif isinstance(value, Resident):
             self.family = self.family or value._family
-            self._add_resident(number, value)
+            self.residents.append(value)
+            self._pieces.append(_wire.encode_handle(number, value._handle))
         elif isinstance(value, (int, float, complex)) and not isinstance(value, np.generic):
             self._pieces.append(_wire.encode_scalar(number, value))
         else:
@@ -128,10 +135,6 @@ class Request:
                 self._pieces.append(_wire.field(number, empty.SerializeToString()))
             else:
                 self._add_tensor(number, tensor)
-
-    def _add_resident(self, number: int, tensor: Resident) -> None:
-        self.residents.append(tensor)
-        self._pieces.append(_wire.encode_handle(number, tensor.handle))
 
     def _add_tensor(self, number: int, tensor: Array | Sparse) -> None:
         size = tensor.nbytes

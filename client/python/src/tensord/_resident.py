@@ -197,6 +197,12 @@ class Resident(Operators):
     def __float__(self) -> float:
         return float(Resident.item(self))
 
+    def __int__(self) -> int:
+        return int(Resident.item(self))
+
+    def __complex__(self) -> complex:
+        return complex(Resident.item(self))
+
     def __enter__(self) -> "Resident":
         return self
 

@@ -62,7 +62,7 @@ class Symbol(Operators):
             "return it, choose with the op where, or end a loop with until"
         )
 
-    numpy = item = __array__ = __bool__ = __float__ = __index__ = _no_value
+    numpy = item = __array__ = __bool__ = __float__ = __int__ = __index__ = _no_value
 
     def __repr__(self) -> str:
         return f"<tensor {self._name} of a compiled function>"
@@ -94,12 +94,14 @@ class Trace:
         self._options = options
         # By name, the inputs that are not arguments: tensors that the function found elsewhere.
         self.captured: dict[str, Resident] = {}
+        # Those of them that it has stored itself.
+        self.constants: list[Resident] = []
         self.reads_residents = False
         self.family: Family | None = None
         # By a step's path, as the server's errors give it.
         self.sites: dict[str, Site] = {}
         self._names_by_id: dict[int, str] = {}
-        self._constants: dict[Any, str] = {}
+        self._names_by_content: dict[Any, str] = {}
         # The steps of the innermost loop, and the path to them.
         self._steps: list[bytes] = []
         self._path = ""
@@ -114,10 +116,10 @@ class Trace:
             self.session.recorder.reset(token)
             self._ended = True
 
-    def encode(self, outputs: Sequence[Symbol]) -> bytes:
+    def encode(self, outputs: Sequence[str]) -> bytes:
         """The Program message."""
         steps = [_wire.field(_PROGRAM_STEPS, step) for step in self._steps]
-        names = pb.Program(outputs=[self.name_of(symbol) for symbol in outputs])
+        names = pb.Program(outputs=outputs)
         return b"".join((*steps, names.SerializeToString()))
 
     def settle(self) -> None:
@@ -188,11 +190,12 @@ class Trace:
         parts = value.parts().values() if isinstance(value, Sparse) else [value]
         digests = [hashlib.sha256(_wire.raw_bytes(part).data).digest() for part in parts]
         key = (value.shape, *((part.dtype, part.shape) for part in parts), *digests)
-        if key not in self._constants:
+        if key not in self._names_by_content:
             deadline = self.session.deadline(self._options.timeout)
             stored = store(self.session, value, None, deadline, device=self._options.device)
-            self._constants[key] = self._capture(stored)
-        return self._constants[key]
+            self.constants.append(stored)
+            self._names_by_content[key] = self._capture(stored)
+        return self._names_by_content[key]
 
     def _new_symbol(self) -> Symbol:
         self._names_made += 1

@@ -21,7 +21,8 @@ from ._endpoint import resolve
 from ._errors import ArgumentError, Error
 from ._ops import Ops
 from ._options import NO_OPTIONS, Options
-from ._pipeline import Pipeline, Step
+from ._pipeline import Pipeline
+from ._request import Request
 from ._session import Session
 from ._sites import Site, find_site
 from ._threads import awaited, in_thread
@@ -29,6 +30,45 @@ from ._threads import awaited, in_thread
 __all__ = ["Client", "Compiled", "Resident", "connect"]
 
 _Blocking = _client.Client
+
+
+def _no_truth(_self: object) -> NoReturn:
+    raise ArgumentError("its value is on the server; await it and its item(), or use `is`")
+
+
+class _Comparison:
+    """A bare coroutine would count as true, so that `a in tensors` would always be."""
+
+    def __init__(self, call: Any) -> None:
+        self._call = call
+
+    def __await__(self) -> Any:
+        return self._call.__await__()
+
+    def __bool__(self) -> NoReturn:
+        self._call.close()
+        _no_truth(self)
+
+
+def _comparing(operator: Callable[[Any, Any], Any]) -> Any:
+    def compare(self: Any, other: Any) -> Any:
+        result = operator(self, other)
+        return _Comparison(result) if asyncio.iscoroutine(result) else result
+
+    return compare
+
+
+def _not_in_place(_self: object, _other: object) -> NoReturn:
+    raise ArgumentError(
+        "an augmented assignment cannot be awaited; write as in `await c.add(x, 1, out=x)`"
+    )
+
+
+def _must_wait(request: Request, options: Options, own: Pipeline | None = None) -> bool:
+    """Whether another pipeline has yet to write one of the call's tensors."""
+    targets = options.out if isinstance(options.out, (list, tuple)) else [options.out]
+    tensors = (*request.residents, *targets)
+    return any(getattr(tensor, "_pending", None) not in (None, own) for tensor in tensors)
 
 
 class Resident(_resident.Resident):
@@ -42,10 +82,17 @@ class Resident(_resident.Resident):
     refresh: Any = awaited(_resident.Resident.refresh)
     release: Any = awaited(_resident.Resident.release)
 
-    def __bool__(self) -> NoReturn:
-        raise ArgumentError("its value is on the server; use `await tensor.item()`, or `is`")
-
-    __float__ = __bool__
+    __bool__ = __float__ = __int__ = __complex__ = _no_truth
+    __eq__ = _comparing(_resident.Resident.__eq__)
+    __ne__ = _comparing(_resident.Resident.__ne__)
+    __lt__ = _comparing(_resident.Resident.__lt__)
+    __le__ = _comparing(_resident.Resident.__le__)
+    __gt__ = _comparing(_resident.Resident.__gt__)
+    __ge__ = _comparing(_resident.Resident.__ge__)
+    __hash__ = object.__hash__
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ifloordiv__ = __imod__ = _not_in_place
+    __ipow__ = __imatmul__ = __iand__ = __ior__ = __ixor__ = _not_in_place
+    __ilshift__ = __irshift__ = _not_in_place
 
     async def __aenter__(self) -> "Resident":
         return self
@@ -60,6 +107,8 @@ class _Call(Call):
     __slots__ = ()
 
     async def run(self, options: Options) -> Any:
+        if _must_wait(self, options):
+            return await in_thread(super().run, options)
         deadline = self._prepare(options)
         results = await self._try_once(deadline) if self.is_inline else None
         if results is None:
@@ -120,10 +169,14 @@ class _Pipeline(Pipeline):
     def call(self, op: Op, arguments: tuple[Any, ...], options: Options) -> Any:
         if self._runs_alone(options):
             return in_thread(super().call, op, arguments, options)
-        return self._add_soon(op, Step(self, op, arguments), options, find_site())
+        return self._add_soon(op, Request(self.session, op, arguments), options, find_site())
 
-    async def _add_soon(self, op: Op, step: Step, options: Options, site: Site) -> Any:
-        if step.is_inline and self._lock.acquire(blocking=False):
+    async def _add_soon(self, op: Op, step: Request, options: Options, site: Site) -> Any:
+        if (
+            step.is_inline
+            and not _must_wait(step, options, self)
+            and self._lock.acquire(blocking=False)
+        ):
             try:
                 if not self._is_full():
                     return self._add(op, step, options, site)
