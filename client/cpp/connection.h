@@ -19,6 +19,8 @@
 namespace tensord::inline client {
 
 class Program;
+// A program's inputs, by name.
+using Inputs = std::vector<std::pair<std::string_view, Value>>;
 struct Session;
 
 // Asks the standard health service, which needs no token. Fails unless the server is SERVING. The
@@ -55,9 +57,9 @@ class Connection {
   }
 
   // Runs a program, with a Value for each of its inputs by name. The options apply to its outputs.
-  absl::StatusOr<CallResult> Run(const Program& program, Arguments inputs,
+  absl::StatusOr<CallResult> Run(const Program& program, const Inputs& inputs,
                                  const CallOptions& options = {}) const;
-  Future<CallResult> RunAsync(const Program& program, Arguments inputs,
+  Future<CallResult> RunAsync(const Program& program, const Inputs& inputs,
                               const CallOptions& options = {}) const;
   // Gives a program that Run sends only the id of, registering it again if the server has lost it.
   absl::StatusOr<Program> Register(const Program& program, const CallOptions& options = {}) const;

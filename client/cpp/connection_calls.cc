@@ -73,6 +73,13 @@ absl::StatusOr<Value> GetValue(const Session& session, const Value& tensor,
   return Fetch(session, *tensor.resident(), /*release=*/false, options, limits);
 }
 
+Arguments AsArguments(const Inputs& inputs) {
+  Arguments arguments;
+  arguments.reserve(inputs.size());
+  for (const auto& [name, value] : inputs) arguments.push_back({name, value});
+  return arguments;
+}
+
 }  // namespace
 
 absl::StatusOr<CallResult> Connection::Call(const OpSchema& op, Arguments arguments,
@@ -118,15 +125,15 @@ Future<CallResult> Connection::CallAsync(std::string_view op, Arguments argument
   return Future<CallResult>(FutureBase(std::move(promise)));
 }
 
-absl::StatusOr<CallResult> Connection::Run(const Program& program, Arguments inputs,
+absl::StatusOr<CallResult> Connection::Run(const Program& program, const Inputs& inputs,
                                            const CallOptions& options) const {
-  return Call(program.schema(), std::move(inputs), options);
+  return Call(program.schema(), AsArguments(inputs), options);
 }
 
-Future<CallResult> Connection::RunAsync(const Program& program, Arguments inputs,
+Future<CallResult> Connection::RunAsync(const Program& program, const Inputs& inputs,
                                         const CallOptions& options) const {
   return Future<CallResult>(
-      Start(program.schema(), std::move(inputs), options, std::make_shared<Program>(program)));
+      Start(program.schema(), AsArguments(inputs), options, std::make_shared<Program>(program)));
 }
 
 absl::StatusOr<Program> Connection::Register(const Program& program,

@@ -9,9 +9,8 @@ using testing::HasSubstr;
 
 class ProgramTest : public ClientTest {
  protected:
-  Ints Run(const Program& program, Arguments inputs) {
-    return Elements<int64_t>(
-        Ok(client_.Run(program, std::move(inputs), {.keep = false})).outputs[0]);
+  Ints Run(const Program& program, const Inputs& inputs) {
+    return Elements<int64_t>(Ok(client_.Run(program, inputs, {.keep = false})).outputs[0]);
   }
 };
 
