@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from .cases import SHIFTS, SQUARE, WIDE, Case, M, N
+from .cases import ELEMENTWISE, SHIFTS, SQUARE, WIDE, Case, M, N
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ LARGEST = {
     "baddbmm": 10 * M,
     "addbmm": 10 * M,
 }
+LARGEST |= {case.op: 10 * M for case in ELEMENTWISE}  # They all share one loop over blocks.
 LARGEST_SPARSE = 20_000_000
 SIZES = [1, 33, 1025, 2**15, 2**18, M, 4 * M, N]
 

@@ -47,6 +47,8 @@ def float_dtype(*operands):
     ]
     if (dtype := promote(*operands)) in FLOATS + COMPLEXES:
         return dtype
+    if len(lifted) < len(operands):  # An integer scalar has turned bool into int64.
+        return np.result_type(dtype, np.float16)
     return np.result_type(*lifted)
 
 

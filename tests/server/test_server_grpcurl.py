@@ -16,6 +16,7 @@ SERVICES = [
     "tensord.v1.AdminService",
     "tensord.v1.BenchmarkService",
     "tensord.v1.OpService",
+    "tensord.v1.ProgramService",
     "tensord.v1.TensorService",
 ]
 

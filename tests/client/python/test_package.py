@@ -39,7 +39,7 @@ def test_each_op_has_a_method_a_docstring_and_a_stub(client):
 def test_a_signature_is_the_request_then_the_options(client):
     assert str(inspect.signature(client.histc)) == (
         "(x, bins=100, min=0, max=0, *, device=None, keep=None, out=None, if_version=None, "
-        "priority=None, allow_tf32=None, lease=None, timeout=None)"
+        "priority=None, allow_tf32=None, merge=None, lease=None, timeout=None)"
     )
     with pytest.raises(TypeError, match=r"Client.histc\(\) got an unexpected keyword .* 'bin'"):
         client.histc([1], bin=3)
