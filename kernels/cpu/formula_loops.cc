@@ -31,7 +31,7 @@ HWY_FLATTEN void Loop(const void* a, const void* b, void* out, int64_t count) {
   const auto* x = static_cast<const T*>(a);
   const auto* y = formulas::Unary<F, T> ? x : static_cast<const T*>(b);
   if constexpr (formulas::HasRareCase<F, T>) {
-    hwy::UnsignedFromSize<sizeof(T)> rare = 0;
+    hwy::UnsignedFromSize<alignof(T)> rare = 0;
     for (int64_t i = 0; i < count; ++i) rare |= F::IsRare(x[i], y[i]) ? 1U : 0U;
     if (rare == 0) return Fill(x, y, out, count, [](T u, T v) HWY_ATTR { return F::Usual(u, v); });
   }

@@ -22,7 +22,7 @@ constexpr float kInfinity = std::numeric_limits<float>::infinity();
 // Up to here the queries take turns over each block, which is as fast as memory delivers it.
 constexpr int64_t kFewQueries = 3;
 constexpr int64_t kMostBatch = 256;
-constexpr int64_t kMostBlockRows = 8 * kRowGroup;
+constexpr int64_t kMostBlockRows = int64_t{8} * kRowGroup;
 // A block of rows stays in the first-level cache, and a batch of queries in the second.
 constexpr int64_t kBlockBytes = 16 << 10;
 constexpr int64_t kBatchBytes = 256 << 10;
@@ -36,7 +36,8 @@ struct Layout {
         converts(in_panels && p.rows.dtype() != DType::kFloat32) {
     const int64_t row_bytes = std::max<int64_t>(depth, 1) * 4;
     const int64_t fitting = kBatchBytes / row_bytes / kWidestPanel * kWidestPanel;
-    batch = std::min(p.queries.dim(0), std::clamp<int64_t>(fitting, 2 * kWidestPanel, kMostBatch));
+    batch = std::min(p.queries.dim(0),
+                     std::clamp<int64_t>(fitting, int64_t{2} * kWidestPanel, kMostBatch));
     batches = CeilDiv(p.queries.dim(0), batch);
     block_rows = std::min(RoundUp(CeilDiv(kBlockBytes, row_bytes), kRowGroup), kMostBlockRows);
     row_work = SaturatingMul(depth + 16, CeilDiv(batch, 8)) / 2;

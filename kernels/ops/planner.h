@@ -61,9 +61,8 @@ struct Routine {
   using Start =
       std::function<std::unique_ptr<Planner>(std::span<const Argument>, const ExecutionOptions&)>;
 
-  // NOLINTNEXTLINE(google-explicit-constructor): an op is the simplest routine. It must outlive
-  // this.
-  Routine(const Op& op);
+  // An op is the simplest routine. It must outlive this.
+  Routine(const Op& op);  // NOLINT(google-explicit-constructor)
   Routine(std::string_view name, Start start) : name(name), start(std::move(start)) {}
 
   // Starts each error.

@@ -36,7 +36,7 @@ class ProgramPlanner final : public Planner {
     // Checking ahead takes a second set of values, and for loops a third.
     return std::min(steps_to_run_, kWindowSize) * kPlannedStepBytes +
            (longest_lists + std::ssize(program_.outputs)) * kPlannedItemBytes +
-           3 * program_.slot_count * static_cast<int64_t>(sizeof(Operand));
+           3 * static_cast<int64_t>(sizeof(Operand)) * program_.slot_count;
   }
 
   absl::Status PlanNext(std::vector<int64_t> measured, Stage& stage) override {

@@ -19,8 +19,8 @@ std::shared_ptr<const Program> Registry::Find(const Store& tenant, std::string_v
   return found->second.program;
 }
 
-absl::Status Registry::Add(const Store& tenant, std::string id,
-                           std::shared_ptr<const Program> program) {
+absl::Status Registry::Add(const Store& tenant, const std::string& id,
+                           const std::shared_ptr<const Program>& program) {
   const Store::Time now = Clock::now();
   const std::scoped_lock lock(mutex_);
   auto& programs = tenants_[&tenant];
@@ -30,7 +30,7 @@ absl::Status Registry::Add(const Store& tenant, std::string id,
                  " programs are registered, which is the limit; unregister one, or send this one "
                  "with each Run");
   }
-  programs.try_emplace(std::move(id), std::move(program), now + lease_);
+  programs.try_emplace(id, program, now + lease_);
   return absl::OkStatus();
 }
 

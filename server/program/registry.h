@@ -27,7 +27,8 @@ class Registry {
   // Null if there is none.
   std::shared_ptr<const Program> Find(const Store& tenant, std::string_view id);
   // Keeps the program that has this id already, if there is one.
-  absl::Status Add(const Store& tenant, std::string id, std::shared_ptr<const Program> program);
+  absl::Status Add(const Store& tenant, const std::string& id,
+                   const std::shared_ptr<const Program>& program);
   void Remove(const Store& tenant, std::string_view id);
   // Forgets the programs whose leases have run out, and returns the time until the next may.
   std::optional<Store::Duration> Sweep();

@@ -29,7 +29,9 @@ def difference(ours, theirs, tolerance: float = 0) -> str | None:
         tolerance = TOLERANCE[ours.real.dtype.name]
     elif not tolerance:
         return f"{np.count_nonzero(ours != theirs)} of {ours.size} elements differ"
-    error, scale = np.abs(ours - theirs).max(), np.abs(theirs).max()
+    same = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
+    error = np.abs(ours[~same] - theirs[~same]).max(initial=0)
+    scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
     return None if error <= tolerance * scale else f"off by {error:.3g} in values up to {scale:.3g}"
 
 

@@ -34,14 +34,29 @@ concept WideComplex = ComplexNumber<C> && sizeof(C) == 16;
     TENSORD_COMPLEX_CASE(complex)            \
   }
 
+// The same, where `usual` gives the bits of `complex` for any `z` that `is_usual`.
+#define TENSORD_MOSTLY(Name, real, complex, is_usual, usual)     \
+  struct Name {                                                  \
+    TENSORD_REAL_CASE(real)                                      \
+    TENSORD_COMPLEX_CASE(math::complex(z))                       \
+    template <WideComplex C>                                     \
+    TENSORD_HOST_DEVICE static bool IsRare(C z, C /*ignored*/) { \
+      return !math::is_usual(z);                                 \
+    }                                                            \
+    template <WideComplex C>                                     \
+    TENSORD_HOST_DEVICE static C Usual(C z, C /*ignored*/) {     \
+      return math::usual(z);                                     \
+    }                                                            \
+  }
+
 TENSORD_REAL(Erf);
 TENSORD_REAL(Sigmoid);
 TENSORD_REAL(Gelu);
 TENSORD_REAL(Silu);
-TENSORD_INEXACT(Sqrt, sqrt(x), math::ComplexSqrt(z));
-TENSORD_INEXACT(Exp, math::Exp(x), math::ComplexExp(z));
+TENSORD_MOSTLY(Sqrt, sqrt(x), ComplexSqrt, IsPlain, PlainSqrt);
+TENSORD_MOSTLY(Exp, math::Exp(x), ComplexExp, IsModestExponent, ModestExp);
 TENSORD_INEXACT(Expm1, math::Expm1(x), math::ComplexExpm1(z));
-TENSORD_INEXACT(Log, math::Log(x), math::ComplexLog(z));
+TENSORD_MOSTLY(Log, math::Log(x), ComplexLog, IsPlain, PlainLog);
 TENSORD_INEXACT(Log1p, math::Log1p(x), math::ComplexLog1p(z));
 TENSORD_INEXACT(Log2, math::LogInBase(x, math::Log2OfE<T>(), {1, 0}),
                 math::ComplexLog(z, math::Log2OfE<double>().high));
@@ -59,7 +74,7 @@ TENSORD_INEXACT(Atanh, math::Atanh(x), math::ComplexAtanh(z));
 
 // F::Of gives its value from the operand and its reduction.
 template <typename F>
-struct Periodic {
+struct Periodic {  // NOLINT(bugprone-crtp-constructor-accessibility): it holds nothing
   template <Floating T>
   TENSORD_HOST_DEVICE static bool IsRare(T x, T /*ignored*/) {
     return math::IsVast(x);
@@ -97,6 +112,7 @@ struct Tan : Periodic<Tan> {
   TENSORD_COMPLEX_CASE(math::Swapped(Tanh()(math::Swapped(z))))
 };
 
+#undef TENSORD_MOSTLY
 #undef TENSORD_INEXACT
 #undef TENSORD_REAL
 #undef TENSORD_COMPLEX_CASE

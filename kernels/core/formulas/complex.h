@@ -27,8 +27,31 @@ TENSORD_HOST_DEVICE inline double LargerPart(C z) {
   return fmax(fabs(z.real()), fabs(z.imag()));
 }
 
+// Whether squaring its parts loses nothing. The Plain functions take such a number, without a
+// branch.
+template <typename C>
+TENSORD_HOST_DEVICE inline bool IsPlain(C z) {
+  const double size = fabs(z.real()) + fabs(z.imag());
+  return (size > 0x1p-400) & (size < 0x1p400);
+}
+
+// The square root whose larger part has the size `major`.
+template <typename C>
+TENSORD_HOST_DEVICE inline C RootFrom(C z, double major) {
+  const double minor = fabs(z.imag()) / (2 * major);
+  const bool left = z.real() < 0;
+  return {left ? minor : major, copysign(left ? major : minor, z.imag())};
+}
+
+template <typename C>
+TENSORD_HOST_DEVICE inline C PlainSqrt(C z) {
+  const double x = z.real();
+  return RootFrom(z, sqrt(0.5 * (fabs(x) + sqrt(fma(x, x, z.imag() * z.imag())))));
+}
+
 template <typename C>
 TENSORD_HOST_DEVICE inline C ComplexSqrt(C z) {
+  if (IsPlain(z)) return PlainSqrt(z);
   const double x = z.real();
   const double y = z.imag();
   if (Infinite(y)) return {fabs(y), y};
@@ -37,16 +60,27 @@ TENSORD_HOST_DEVICE inline C ComplexSqrt(C z) {
   const double larger = LargerPart(z);
   const double scale = larger > 0x1p1000 ? 0x1p-2 : (larger < 0x1p-1000 ? 0x1p54 : 1);
   const double a = fabs(x) * scale * scale;
-  const double major = sqrt(0.5 * (a + Hypotenuse(a, y * scale * scale))) / scale;
-  const double minor = fabs(y) / (2 * major);
-  return x < 0 ? C{minor, copysign(major, y)} : C{major, copysign(minor, y)};
+  return RootFrom(z, sqrt(0.5 * (a + Hypotenuse(a, y * scale * scale))) / scale);
+}
+
+template <typename C>
+TENSORD_HOST_DEVICE inline bool IsModestExponent(C z) {
+  return (fabs(z.real()) < 700) & (fabs(z.imag()) < 0x1p30);
+}
+
+template <typename C>
+TENSORD_HOST_DEVICE inline C ModestExp(C z) {
+  const double e = Exp(z.real());
+  const Angle<double> angle = ReduceModest(z.imag());
+  return {e * Cos(angle), e * UnlessTiny(z.imag(), Sin(angle))};
 }
 
 template <typename C>
 TENSORD_HOST_DEVICE inline C ComplexExp(C z) {
+  if (IsModestExponent(z)) return ModestExp(z);
   const double x = z.real();
   const double y = z.imag();
-  if (Infinite(x) && !Finite(y)) return x < 0 ? C{0, 0} : C{x, y - y};
+  if (Infinite(x) && !Finite(y)) return x < 0 ? C{0, 0} : C{x, NotANumber<double>()};
   const bool halved = x > 700 && y != 0;
   const double e = Exp(halved ? x / 2 : x);
   return y == 0 ? C{e, y} : Polar<C>(e, halved ? e : 1, y);
@@ -64,13 +98,27 @@ TENSORD_HOST_DEVICE inline C ComplexExpm1(C z) {
   return {fma(Expm1(x), 1 - versine, -versine), e.imag()};
 }
 
+// Near the unit circle, it keeps what adding 1 to the difference loses.
+template <typename C>
+TENSORD_HOST_DEVICE inline double PlainLogMagnitude(C z) {
+  const double larger = AtLeast(fabs(z.real()), fabs(z.imag()));
+  const double smaller = AtMost(fabs(z.real()), fabs(z.imag()));
+  const double excess = fma(larger - 1, larger + 1, smaller * smaller);
+  const bool near = fabs(larger - 1.25) < 0.75;
+  const double square = near ? 1 + excess : fma(larger, larger, smaller * smaller);
+  const double lost = (excess - (square - 1)) / square;
+  return 0.5 * Log(square, 0.0, near ? lost : 0.0);
+}
+
+template <typename C>
+TENSORD_HOST_DEVICE inline C PlainLog(C z) {
+  return {PlainLogMagnitude(z), Atan2(z.imag(), z.real())};
+}
+
 template <typename C>
 TENSORD_HOST_DEVICE inline double LogMagnitude(C z) {
+  if (IsPlain(z)) return PlainLogMagnitude(z);
   const double larger = LargerPart(z);
-  if (larger > 0.5 && larger < 2) {
-    const double smaller = Minimum()(fabs(z.real()), fabs(z.imag()));
-    return 0.5 * Log1p(fma(larger - 1, larger + 1, smaller * smaller));
-  }
   const double shift = larger > 0x1p1000 ? 1 : (larger < 0x1p-1000 ? -54 : 0);
   const double scale = PowerOfTwo(-shift);
   return Log(Hypotenuse(z.real() * scale, z.imag() * scale), shift);
@@ -96,7 +144,8 @@ TENSORD_HOST_DEVICE inline C ComplexHyperbolic(C z, bool odd) {
   const double x = z.real();
   const double y = z.imag();
   if (!Finite(y) && (x == 0 || Infinite(x))) {
-    return odd ? C{x, y - y} : (x == 0 ? C{y - y, 0} : C{fabs(x), y - y});
+    return odd ? C{x, NotANumber<double>()}
+               : (x == 0 ? C{NotANumber<double>(), 0} : C{fabs(x), NotANumber<double>()});
   }
   const bool halved = fabs(x) > 700 && y != 0;
   const double near = halved ? x / 2 : x;
@@ -112,7 +161,9 @@ template <typename C>
 TENSORD_HOST_DEVICE inline C ComplexTanh(C z) {
   const double x = z.real();
   const double y = z.imag();
-  if (!Finite(y)) return Infinite(x) ? C{copysign(1.0, x), 0} : C{x == 0 ? x : y - y, y - y};
+  if (!Finite(y))
+    return Infinite(x) ? C{copysign(1.0, x), 0}
+                       : C{x == 0 ? x : NotANumber<double>(), NotANumber<double>()};
   if (y == 0) return {Tanh(x), y};
   const C unit = Polar<C>(1, 1, y);
   const double product = unit.real() * unit.imag();

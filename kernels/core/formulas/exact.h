@@ -270,7 +270,7 @@ struct Saturate {
   TENSORD_HOST_DEVICE To operator()(T a) const {
     constexpr auto kGreatest =
         static_cast<To>(~0ULL >> (64 - 8 * sizeof(To) + (Signed<To> ? 1 : 0)));
-    constexpr T kEnd = 2 * static_cast<T>(kGreatest / 2 + 1);
+    constexpr T kEnd = 2 * static_cast<T>((kGreatest >> 1U) + 1);
     const T inside = a < kEnd ? math::AtLeast(Signed<To> ? -kEnd : T{0}, a) : T{0};
     return static_cast<To>(inside) | (a >= kEnd ? kGreatest : To{0});
   }

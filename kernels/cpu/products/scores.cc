@@ -155,11 +155,11 @@ HWY_NOINLINE void FillTile(const std::byte* const* from, int64_t depth, const fl
     HWY_UNROLL(2)
     for (Vector& sum : sums[r]) sum = hn::Zero(kFloats);
   }
-  for (int64_t i = 0; i < depth; ++i, panel += 2 * kLanes, upcoming += upcoming_step) {
+  for (int64_t i = 0; i < depth; ++i, panel += int64_t{2} * kLanes, upcoming += upcoming_step) {
     hwy::Prefetch(upcoming);
     Vector queries[kVectors];
     HWY_UNROLL(2)
-    for (int v = 0; v < kVectors; ++v) queries[v] = hn::Load(kFloats, panel + v * kLanes);
+    for (int v = 0; v < kVectors; ++v) queries[v] = hn::Load(kFloats, panel + int64_t{v} * kLanes);
     HWY_UNROLL(6)
     for (int r = 0; r < kTileRows; ++r) {
       const Vector x = hn::Set(kFloats, rows[r][i]);
@@ -170,7 +170,8 @@ HWY_NOINLINE void FillTile(const std::byte* const* from, int64_t depth, const fl
   HWY_UNROLL(6)
   for (int r = 0; r < kTileRows; ++r) {
     HWY_UNROLL(2)
-    for (int v = 0; v < kVectors; ++v) hn::Store(sums[r][v], kFloats, tile.scores[r] + v * kLanes);
+    for (int v = 0; v < kVectors; ++v)
+      hn::Store(sums[r][v], kFloats, tile.scores[r] + int64_t{v} * kLanes);
   }
 }
 
@@ -212,7 +213,7 @@ void Many(const RowBlock& block, const float* panels, int count, const float* fl
         const int base = query + v * kLanes;
         const Vector floor = hn::LoadU(kFloats, floors + base);
         for (int r = 0; r < kTileRows; ++r) {
-          const float* sums = tile.scores[r] + v * kLanes;
+          const float* sums = tile.scores[r] + int64_t{v} * kLanes;
           const Vector scores = hn::Mul(hn::Load(kFloats, sums), hn::Set(kFloats, factors[r]));
           if (HWY_LIKELY(hn::AllTrue(kFloats, hn::Lt(scores, floor)))) continue;
           for (int lane = 0; lane < HWY_MIN(kLanes, count - base) && first + r < block.count;
