@@ -13,10 +13,21 @@ def pytest_addoption(parser):
     parser.addoption("--shard", default="1/1", metavar="I/N", help="run one of N parts of the ops")
 
 
+def _on_device(method):
+    @functools.wraps(method)
+    def call(client, *arguments, **options):
+        # A step runs where its program or pipeline does.
+        if client._session.recorder.get() is None:
+            options.setdefault("device", DEVICE)
+        return method(client, *arguments, **options)
+
+    return call
+
+
 def pytest_configure():
     for name, method in inspect.getmembers(tensord.Client, inspect.isfunction):
-        if "device" in inspect.signature(method).parameters:
-            setattr(tensord.Client, name, functools.partialmethod(method, device=DEVICE))
+        if name in ("compile", "pipeline") or "device" in inspect.signature(method).parameters:
+            setattr(tensord.Client, name, _on_device(method))
 
 
 def pytest_collection_modifyitems(config, items):

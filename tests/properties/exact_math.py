@@ -57,6 +57,11 @@ def _log1p(x):
     return np.where(np.abs(x) < 0.5, small, np.log(shifted))
 
 
+def _expm1(x):
+    # NumPy multiplies an infinite size by a sine of 0.
+    return np.where(x.imag == 0, np.expm1(x.real), np.expm1(x))
+
+
 UNARY = {
     "abs": np.abs,
     "acos": np.acos,
@@ -69,7 +74,7 @@ UNARY = {
     "cosh": np.cosh,
     "erf": _erf,
     "exp": np.exp,
-    "expm1": np.expm1,
+    "expm1": _expm1,
     "gelu": _gated(_normal_cdf),
     "log": np.log,
     "log10": np.log10,

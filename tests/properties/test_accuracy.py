@@ -143,6 +143,15 @@ def test_results_that_a_float_can_hold_are_exact(client):
         assert client.hypot(3 * powers, 4 * powers).tolist() == (5 * powers).tolist()
 
 
+@pytest.mark.parametrize("dtype", COMPLEXES, ids=str)
+def test_complex_division_does_not_overflow_on_the_way(client, dtype):
+    most = np.finfo(dtype).max
+    huge = np.array([complex(most, most)], dtype)
+    np.testing.assert_allclose(client.divide(huge, huge), 1, rtol=1e-6)
+    np.testing.assert_allclose(client.divide(huge, 2 + 2j), most / 2, rtol=1e-6)
+    np.testing.assert_allclose(client.divide(1000 + 1000j, huge), 1000 / most, rtol=1e-6)
+
+
 def test_the_cases_that_the_page_lists(client):
     least, most = np.iinfo(np.int64).min, np.iinfo(np.uint64).max
     assert client.floor_divide([7, least, -7], [0, -1, 2]).tolist() == [0, least, -4]

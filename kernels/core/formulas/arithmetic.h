@@ -128,6 +128,13 @@ struct Divide {
   template <ComplexNumber C>
   TENSORD_HOST_DEVICE C operator()(C a, C b) const {
     using T = C::value_type;
+    // Halving both keeps a sum of two parts from overflowing, and is exact unless it underflows.
+    constexpr auto kHuge = static_cast<T>(sizeof(T) == 4 ? 0x1p126 : 0x1p1022);
+    const T size_a = fabs(a.real()) + fabs(a.imag());
+    const T size_b = fabs(b.real()) + fabs(b.imag());
+    const T half = (size_b > kHuge) | ((size_a > kHuge) & (size_b > T{0.25})) ? T{0.5} : T{1};
+    a = {a.real() * half, a.imag() * half};
+    b = {b.real() * half, b.imag() * half};
     const bool real_leads = fabs(b.real()) >= fabs(b.imag());
     const T large = real_leads ? b.real() : b.imag();
     const T small = real_leads ? b.imag() : b.real();

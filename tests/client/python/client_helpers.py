@@ -24,6 +24,16 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
+@contextlib.contextmanager
+def paused(server):
+    os.kill(server.pid, signal.SIGSTOP)
+    try:
+        os.waitid(os.P_PID, server.pid, os.WSTOPPED)
+        yield
+    finally:
+        os.kill(server.pid, signal.SIGCONT)
+
+
 def handles(client):
     return {tensor.handle for tensor in client.list_tensors()}
 

@@ -1,11 +1,9 @@
 import asyncio
-import os
-import signal
 
 import grpc
 import numpy as np
 import pytest
-from client_helpers import handles, memory_used, wait_until
+from client_helpers import handles, memory_used, paused, wait_until
 from numpy.testing import assert_array_equal
 
 import tensord
@@ -62,14 +60,11 @@ async def test_many_calls_at_once(c, _):
 @in_a_loop
 async def test_the_loop_runs_while_calls_wait(c, server):
     x = await c.put(X)
-    os.kill(server.pid, signal.SIGSTOP)
-    try:
+    with paused(server):
         calls = [c.flip(X), c.flip(LARGE), x.numpy(), c.compile(lambda x: x + 1)(X), c.info()]
         tasks = list(map(asyncio.ensure_future, calls))
         await asyncio.sleep(0.2)
         assert not any(task.done() for task in tasks)
-    finally:
-        os.kill(server.pid, signal.SIGCONT)
     assert_array_equal((await asyncio.gather(*tasks))[3], X + 1)
 
 
@@ -78,12 +73,8 @@ async def test_errors_and_timeouts(c, server):
     with pytest.raises(tensord.Error) as caught:
         await c.matmul(X, X[:2])
     assert caught.value.reason == "SHAPE_MISMATCH"
-    os.kill(server.pid, signal.SIGSTOP)
-    try:
-        with pytest.raises(tensord.Error) as caught:
-            await c.flip(X, timeout=0.05)
-    finally:
-        os.kill(server.pid, signal.SIGCONT)
+    with paused(server), pytest.raises(tensord.Error) as caught:
+        await c.flip(X, timeout=0.05)
     assert caught.value.code == grpc.StatusCode.DEADLINE_EXCEEDED
 
 
@@ -151,11 +142,8 @@ async def test_waiting_for_another_tasks_pipeline_leaves_the_loop_free(c, server
 
     reader = asyncio.ensure_future(read())
     async with c.pipeline():
-        os.kill(server.pid, signal.SIGSTOP)
-        try:
+        with paused(server):
             await c.add(x, 1, out=x)
             written.set()
             await asyncio.sleep(0.1)
-        finally:
-            os.kill(server.pid, signal.SIGCONT)
         assert_array_equal(await reader, X + 2)

@@ -1,6 +1,4 @@
 import inspect
-import os
-import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import numpy as np
 import pytest
-from client_helpers import handles, python_process, run_python, wait_until
+from client_helpers import handles, paused, python_process, run_python, wait_until
 from numpy.testing import assert_array_equal
 
 import tensord
@@ -27,13 +25,9 @@ def test_steps_do_not_wait_for_the_server(start_server):
     server = start_server()
     with tensord.connect(server.address) as client:
         x = client.put(X)
-        with client.pipeline():
-            os.kill(server.pid, signal.SIGSTOP)
-            try:
-                for _ in range(1000):
-                    x = client.flip(x) + 1
-            finally:
-                os.kill(server.pid, signal.SIGCONT)
+        with client.pipeline(), paused(server):
+            for _ in range(1000):
+                x = client.flip(x) + 1
         assert_array_equal(x.numpy(), X + 1000)
 
 
@@ -174,12 +168,8 @@ def test_a_timeout_ends_the_stream_and_later_steps_open_another(start_server):
     with tensord.connect(server.address) as client, client.pipeline():
         x = client.put(X)
         assert x.shape == (6,)
-        os.kill(server.pid, signal.SIGSTOP)
-        try:
-            with pytest.raises(tensord.Error) as caught:
-                (x + 1).numpy(timeout=0.2)
-        finally:
-            os.kill(server.pid, signal.SIGCONT)
+        with paused(server), pytest.raises(tensord.Error) as caught:
+            (x + 1).numpy(timeout=0.2)
         assert caught.value.code == grpc.StatusCode.DEADLINE_EXCEEDED
         assert_array_equal((x + 2).numpy(), X + 2)
 
