@@ -21,6 +21,11 @@ def as_array(value: Any) -> Array:
     return array
 
 
+def is_weak_scalar(value: Any) -> bool:
+    """Whether it is a Python number. Some NumPy scalars inherit from those, but have a dtype."""
+    return isinstance(value, (int, float, complex)) and not isinstance(value, np.generic)
+
+
 def as_int(value: Any) -> int:
     try:
         number = operator.index(value)

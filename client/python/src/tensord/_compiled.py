@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ._arrays import is_weak_scalar
 from ._errors import ArgumentError, Error
 from ._options import Options
 from ._pipeline import Pipeline
@@ -38,12 +39,8 @@ def _map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
     return value._make(items) if hasattr(value, "_make") else type(value)(items)
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, (int, float, complex)) and not isinstance(value, np.generic)
-
-
 def _is_constant(value: Any) -> bool:
-    return _is_number(value) or isinstance(value, _CONSTANTS) or callable(value)
+    return is_weak_scalar(value) or isinstance(value, _CONSTANTS) or callable(value)
 
 
 def _signature(value: Any, tensors: list[Any]) -> tuple[Any, ...]:

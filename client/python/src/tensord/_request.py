@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import _wire
-from ._arrays import Array, as_array, describe
+from ._arrays import Array, as_array, describe, is_weak_scalar
 from ._catalog import TENSOR, Op, Parameter
 from ._connection import Deadline
 from ._dtypes import dtype_number
@@ -125,7 +125,7 @@ class Request:
             self.family = self.family or value._family
             self.residents.append(value)
             self._pieces.append(_wire.encode_handle(number, value._handle))
-        elif isinstance(value, (int, float, complex)) and not isinstance(value, np.generic):
+        elif is_weak_scalar(value):
             self._pieces.append(_wire.encode_scalar(number, value))
         else:
             tensor, family = as_tensor(value)

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from . import _wire
-from ._arrays import Array, as_int, describe
+from ._arrays import Array, as_int, describe, is_weak_scalar
 from ._catalog import CAST, Op
 from ._errors import ArgumentError
 from ._operators import Operators
@@ -218,7 +218,7 @@ class Trace:
 
     def _assign(self, values: Sequence[Any], targets: list[Symbol], site: Site) -> list[Symbol]:
         for value in values:
-            if isinstance(value, (int, float, complex)) and not isinstance(value, np.generic):
+            if is_weak_scalar(value):
                 raise ArgumentError(
                     f"loop: the state holds tensors, not {describe(value)}; "
                     "give it a dtype, as in np.float32(0)"
